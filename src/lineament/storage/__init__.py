@@ -1,0 +1,1 @@
+"""Bytes on disk: images, video, model files and atomic writes."""
