@@ -1,0 +1,168 @@
+"""Labelled objects, and sets of them."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lineament.errors import LineamentError
+from lineament.storage.images import ImageSource, Picture
+
+Box: TypeAlias = tuple[float, float, float, float]
+"""x0, y0, x1, y1: the left, top, right and bottom of an object, in pixels."""
+
+MAX_POINTS = 5_000
+MAX_COORDINATE = 1e7
+
+
+def checked_box(box: ArrayLike, size: tuple[int, int] | None = None) -> Box:
+    """The box as four floats. It must have an area, and overlap an image of the given width and height."""
+    try:
+        x0, y0, x1, y1 = map(float, box)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise LineamentError(f"a box is four numbers, x0, y0, x1, y1, not {box!r}") from None
+    if not abs(x0) + abs(y0) + abs(x1) + abs(y1) < 4 * MAX_COORDINATE:
+        cause = "is not in pixels"
+    elif x1 <= x0 or y1 <= y0:
+        cause = "is empty: a box is x0, y0, x1, y1, with x0 < x1 and y0 < y1"
+    elif size and (x1 <= 0 or y1 <= 0 or x0 >= size[0] - 1 or y0 >= size[1] - 1):
+        cause = f"is off the image, which is {size[0]} x {size[1]}"
+    else:
+        return x0, y0, x1, y1
+    raise LineamentError(f"the box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) {cause}")
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Sample:
+    """One labelled object. Several samples may share an image."""
+
+    image: ImageSource
+    points: np.ndarray
+    """(n, 2) x and y in pixels from the centre of the top left pixel. A missing point is NaN."""
+    box: Box | None
+    """Where a detector put the object."""
+    hidden: np.ndarray | None
+    """(n,) booleans: points that are labelled though covered. None if there are none."""
+    scale: float | None
+    """Physical units a pixel. It is carried along, and never applied."""
+    source: str
+    """The label file and the place in it, for messages."""
+
+    def __init__(
+        self,
+        image: ImageSource,
+        points: ArrayLike,
+        box: ArrayLike | None = None,
+        hidden: ArrayLike | None = None,
+        scale: float | None = None,
+        source: str = "",
+    ) -> None:
+        try:
+            Picture(image)  # checks an array, and opens no file
+            points = _checked_points(points)
+            if scale is not None and not 0 < scale < math.inf:
+                raise LineamentError(f"a scale is a positive number, not {scale}")
+            vars(self).update(
+                image=Path(image) if isinstance(image, str | os.PathLike) else image,
+                points=points,
+                box=None if box is None else checked_box(box),
+                hidden=None if hidden is None else _checked_hidden(hidden, points),
+                scale=None if scale is None else float(scale),
+                source=source,
+            )
+        except LineamentError as error:
+            raise LineamentError(f"{source}: {error}" if source else str(error)) from None
+
+    def __repr__(self) -> str:
+        return f"Sample({Picture(self.image).name}, {len(self.points)} points)"
+
+
+def _checked_points(points: ArrayLike) -> np.ndarray:
+    try:
+        array = np.array(points, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise LineamentError("points are an (n, 2) array of numbers") from None
+    if array.shape[1:] != (2,) or not array.size:
+        raise LineamentError(f"points are an (n, 2) array, not {array.shape}")
+    if len(array) > MAX_POINTS:
+        raise LineamentError(f"{len(array):,} points are more than the limit of {MAX_POINTS:,}")
+    if len(wild := np.argwhere(np.abs(array) > MAX_COORDINATE)):
+        raise LineamentError(f"point {wild[0, 0]} has the coordinate {array[tuple(wild[0])]:g}, which is not in pixels")
+    array[np.isnan(array).any(axis=1)] = np.nan
+    array.flags.writeable = False
+    return array
+
+
+def _checked_hidden(hidden: ArrayLike, points: np.ndarray) -> np.ndarray | None:
+    flags = np.array(hidden, dtype=bool)
+    if flags.shape != (len(points),):
+        raise LineamentError(f"hidden has one flag for each of the {len(points)} points, not the shape {flags.shape}")
+    flags &= ~np.isnan(points[:, 0])
+    flags.flags.writeable = False
+    return flags if flags.any() else None
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Dataset(Sequence[Sample]):
+    """Samples that have the same points. Slices, lists of indices and `+` give new sets."""
+
+    samples: tuple[Sample, ...]
+    names: tuple[str, ...]
+    """A name for each point, or empty."""
+
+    def __init__(self, samples: Iterable[Sample], names: Iterable[str] = ()) -> None:
+        samples, names = tuple(samples), tuple(map(str, names))
+        for sample in samples:
+            if not isinstance(sample, Sample):
+                raise LineamentError(f"a data set holds Sample(image, points) values, not {type(sample).__name__}")
+        if repeated := [name for name, times in Counter(names).items() if times > 1]:
+            raise LineamentError(f"two points have the name {repeated[0]!r}")
+        counts = Counter(len(sample.points) for sample in samples)
+        count = max(counts, key=counts.__getitem__, default=len(names))
+        if len(counts) > 1:
+            raise LineamentError(
+                "\n".join(
+                    f"{sample.source or f'sample {index}'}: {len(sample.points)} points, where the others have {count}"
+                    for index, sample in enumerate(samples)
+                    if len(sample.points) != count
+                )
+            )
+        if names and len(names) != count:
+            raise LineamentError(f"there are {len(names)} names for {count} points")
+        vars(self).update(samples=samples, names=names)
+
+    @property
+    def points(self) -> np.ndarray:
+        """(samples, n, 2): every sample's points, in a new array."""
+        return np.stack([sample.points for sample in self]) if self else np.empty((0, len(self.names), 2))
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice | list[int] | np.ndarray) -> "Dataset": ...
+    def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> "Sample | Dataset":
+        if isinstance(index, slice | list | np.ndarray):
+            return Dataset((self.samples[i] for i in np.arange(len(self))[index]), self.names)
+        return self.samples[index]
+
+    def __add__(self, other: "Dataset") -> "Dataset":
+        if not isinstance(other, Dataset):
+            return NotImplemented
+        if self.names and other.names and self.names != other.names:
+            raise LineamentError(f"the two sets name their points differently: {self.names} and {other.names}")
+        return Dataset(self.samples + other.samples, self.names or other.names)
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self)} objects, {len(self[0].points) if self else 0} points)"
