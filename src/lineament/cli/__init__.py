@@ -1,0 +1,45 @@
+"""The `lineament` command.
+
+Each command is the function of its name in the module of its name. Those modules import the library inside the
+function, so that `--help` loads no NumPy.
+"""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from lineament.cli.messages import in_plain_words
+
+COMMANDS: list[str] = []
+
+app = typer.Typer(
+    help="Learn the landmarks of any object from a few labelled images, then find them in photos and video.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for name in COMMANDS:
+    app.command(name)(in_plain_words(getattr(import_module(f"{__name__}.{name}"), name)))
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"lineament {version('lineament')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: bool = typer.Option(False, "--version", help="Show the version.", is_eager=True, callback=show_version),
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, by default the process's own, and raise `SystemExit` with its status."""
+    app(args=arguments, prog_name="lineament")

@@ -1,0 +1,86 @@
+"""What commands say. All of it goes to standard error, which leaves standard output to results."""
+
+import functools
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import typer
+
+from lineament.errors import LineamentError
+from lineament.progress import Progress
+
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def say(message: object) -> None:
+    sys.stderr.write(f"{message}\n")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fail(message: object, status: int = 1) -> NoReturn:
+    for line in str(message).splitlines():
+        say(f"error: {line}")
+    raise typer.Exit(status)
+
+
+def in_plain_words(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command tell its warnings, and the failures that are no fault of ours, in a line each."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+                command(**options)
+            sys.stdout.flush()
+        except LineamentError as error:
+            fail(error)
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            fail("the output was closed before the end", BROKEN_PIPE)
+        except OSError as error:
+            fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
+        except MemoryError:
+            fail("out of memory")
+        except KeyboardInterrupt as interruption:
+            fail("; ".join(["interrupted", *interruption.args]), INTERRUPTED)
+
+    return run
+
+
+@contextmanager
+def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a line for each task. A total of 0 means that it is unknown."""
+    if not (shown and sys.stderr.isatty()):
+        announce = functools.cache(say)
+        yield lambda task, done, total: announce(f"{task}...") if shown else None
+        return
+
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    with rich.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        row = bar.add_task("", total=None)
+
+        def show(task: str, done: int, total: int) -> None:
+            if task != bar.tasks[0].description:
+                bar.reset(row, description=task, completed=done)
+            bar.update(row, completed=done, total=total or None)
+
+        yield show
