@@ -1,0 +1,1 @@
+"""Sampling, warps and features: the compiled kernels that read pixels."""

@@ -1,0 +1,104 @@
+"""Orientation features: gradients split between 8 directions, pooled into cells, and read around landmarks."""
+
+import numpy as np
+
+from lineament.compiled import kernel
+from lineament.imaging.sampling import LANES, clamp, resample
+from lineament.shapes.similarity import Pose, compose, invert
+from lineament.simd import element, load, maximum, minimum, splat, sqrt, store, total
+
+CHANNELS = 8
+FAINT = 0.1
+"""A patch with less than about this share of its view's mean contrast is not stretched to full contrast."""
+FARTHEST = 2.5
+"""A view ends this many object sizes from the object's centre, wherever wild points may be."""
+
+# A gradient between two directions is a sum of their unit vectors. A direction's share is the gradient's cross product
+# with the direction on the far side, which is the smaller of its cross products with the two neighbours.
+_AFTER, _BEFORE = (np.arange(CHANNELS) + 1) * np.pi / 4, (np.arange(CHANNELS) - 1) * np.pi / 4
+_CROSS = np.array([np.sin(_AFTER), -np.cos(_AFTER), -np.sin(_BEFORE), np.cos(_BEFORE)], np.float32)
+
+View = tuple[np.ndarray, Pose, float]
+"""(rows, columns, 8) cells, the pose from the image to those cells, and a cell's mean contrast."""
+
+
+@kernel
+def pool_orientations(frame: np.ndarray, pool: int, rows: int, columns: int) -> tuple[np.ndarray, float]:
+    """(rows, columns, 8) cells of `pool` x `pool` pixels within a frame's one-pixel border, and their mean sum."""
+    cells = np.empty((rows, columns, CHANNELS), np.float32)
+    stride, span = frame.shape[1], columns * pool + LANES
+    slopes = np.empty((pool, 2, span), np.float32)
+    after_x, after_y = load(_CROSS, 0, CHANNELS), load(_CROSS, CHANNELS, CHANNELS)
+    before_x, before_y = load(_CROSS, 2 * CHANNELS, CHANNELS), load(_CROSS, 3 * CHANNELS, CHANNELS)
+    contrast = splat(0, CHANNELS)
+    for row in range(rows):
+        for line in range(pool):
+            centre = (row * pool + line + 1) * stride + 1
+            for x in range(0, columns * pool, LANES):
+                at = centre + x
+                store(slopes, 2 * line * span + x, load(frame, at + 1, LANES) - load(frame, at - 1, LANES))
+                store(slopes, (2 * line + 1) * span + x, load(frame, at + stride, LANES) - load(frame, at - stride, LANES))
+        for column in range(columns):
+            cell = splat(0, CHANNELS)
+            for line in range(pool):
+                for x in range(column * pool, (column + 1) * pool):
+                    dx, dy = element(slopes, 2 * line * span + x), element(slopes, (2 * line + 1) * span + x)
+                    cell += maximum(minimum(after_x * dx + after_y * dy, before_x * dx + before_y * dy), 0)
+            store(cells, (row * columns + column) * CHANNELS, cell)
+            contrast += cell
+    return cells, total(contrast) / (rows * columns)
+
+
+@kernel
+def view_grid(source: np.ndarray, to_image: Pose, pool: int, rows: int, columns: int) -> View:
+    """The cells whose (column, row) is centred on `to_image` of that position."""
+    corner = -(pool + 1) / (2 * pool)
+    frame = resample(source, compose(to_image, (1 / pool, 0.0, corner, corner)), rows * pool + 2, columns * pool + 2)
+    cells, contrast = pool_orientations(frame, pool, rows, columns)
+    return cells, invert(to_image), contrast
+
+
+@kernel
+def view_object(source: np.ndarray, pose: Pose, points: np.ndarray, across: int, pool: int, margin: int) -> View:
+    """Upright cells, `across` to the object's size, that reach `margin` cells beyond its points."""
+    a, b, tx, ty = invert(pose)
+    left = top = FARTHEST
+    right = bottom = -FARTHEST
+    for i in range(len(points)):
+        x = clamp(a * points[i, 0] - b * points[i, 1] + tx, -FARTHEST, FARTHEST)
+        y = clamp(b * points[i, 0] + a * points[i, 1] + ty, -FARTHEST, FARTHEST)
+        left, right = x if x < left else left, x if x > right else right
+        top, bottom = y if y < top else top, y if y > bottom else bottom
+    # The grid is fixed to the object's centre, so that features change smoothly as points move.
+    left, top = np.floor(left * across) - margin, np.floor(top * across) - margin
+    rows, columns = int(bottom * across - top) + margin + 2, int(right * across - left) + margin + 2
+    return view_grid(source, compose(pose, (1 / across, 0.0, left / across, top / across)), pool, rows, columns)
+
+
+@kernel
+def describe(view: View, points: np.ndarray, side: int, out: np.ndarray) -> None:
+    """Write, for each point in turn, the `side` x `side` cells around it as a vector of length 1 at most.
+
+    The view must be larger than `side` each way. The cells are interpolated, divided by their sum, and square-rooted.
+    """
+    cells, (a, b, tx, ty), contrast = view
+    rows, columns = cells.shape[0], cells.shape[1]
+    stride, length, half = columns * CHANNELS, side * side * CHANNELS, (side - 1) / 2
+    for i in range(len(points)):
+        x = clamp(a * points[i, 0] - b * points[i, 1] + tx - half, 0.0, columns - side - 0.001)
+        y = clamp(b * points[i, 0] + a * points[i, 1] + ty - half, 0.0, rows - side - 0.001)
+        across, down = splat(x - int(x), CHANNELS), splat(y - int(y), CHANNELS)
+        summed, to = splat(0, CHANNELS), i * length
+        for row in range(int(y), int(y) + side):
+            for column in range(int(x), int(x) + side):
+                at = row * stride + column * CHANNELS
+                upper, lower = load(cells, at, CHANNELS), load(cells, at + stride, CHANNELS)
+                upper += (load(cells, at + CHANNELS, CHANNELS) - upper) * across
+                lower += (load(cells, at + stride + CHANNELS, CHANNELS) - lower) * across
+                cell = maximum(upper + (lower - upper) * down, 0)
+                store(out, to, cell)
+                summed += cell
+                to += CHANNELS
+        scale = 1 / (total(summed) + FAINT * contrast * side * side + 1e-30)
+        for at in range(i * length, to, CHANNELS):
+            store(out, at, sqrt(load(out, at, CHANNELS) * scale))

@@ -1,0 +1,1 @@
+"""Shapes, their statistics, and the Gaussian belief about one object. Arrays only."""

@@ -1,0 +1,79 @@
+"""Labelled shapes that cannot be right, judged by the other shapes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lineament.shapes.shape_model import ShapeModel, learn_shape_model, procrustes_mean
+from lineament.shapes.similarity import as_complex, as_points, fit_poses, size_of
+
+FEWEST_SHAPES = 5
+SUSPECT = 6.0
+"""A shape is suspect when its misfit is this many times the usual one."""
+LEAST_MISFIT = 0.01
+FOLDS = 5
+
+
+class Outlier(NamedTuple):
+    index: int  # type: ignore[assignment]
+    score: float
+    """Its misfit over the usual misfit."""
+    cause: str
+
+
+def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
+    """The suspects among (N, n, 2) shapes, worst first. Missing points are NaN."""
+    usable = np.flatnonzero(((~np.isnan(shapes[..., 0])).sum(1) >= 3) & (size_of(shapes) > 0))
+    if len(usable) < FEWEST_SHAPES:
+        return []
+    shapes = shapes[usable][:, ~np.isnan(shapes[usable, :, 0]).all(0)]
+    mean = procrustes_mean(shapes)
+    if np.isnan(mean).any():
+        return []
+    # Each shape is judged by a model of other shapes, and of none that lies far from the mean.
+    distances = np.nanmean(abs(_offsets(shapes, mean)) ** 2, axis=1)
+    is_plain = distances <= max(np.quantile(distances, 0.8), 4 * np.median(distances))
+    folds = np.arange(len(shapes)) % FOLDS
+    models, misfits = [], np.empty(len(shapes))
+    for fold in range(FOLDS):
+        others = shapes[is_plain & (folds != fold)][:1000]
+        others = np.concatenate([others, mean[None]]) if np.isnan(others).all(0).any() else others
+        models.append(learn_shape_model(others, modes=min(shapes.shape[1] // 2, 20)))
+        misfits[folds == fold] = _misfits(shapes[folds == fold], models[fold])
+    usual = max(np.median(misfits), LEAST_MISFIT)
+    suspects = [i for i in np.argsort(-misfits) if misfits[i] > SUSPECT * usual]
+    return [Outlier(int(usable[i]), float(misfits[i] / usual), _cause(shapes[i], models[folds[i]])) for i in suspects]
+
+
+def _offsets(shapes: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Complex offsets from the mean, of shapes turned and scaled to match it."""
+    factors, shifts = fit_poses(mean, shapes)
+    centred = as_complex(shapes) - shifts
+    spread = np.sqrt(np.nansum(abs(centred) ** 2, 1) / np.nansum(abs(as_complex(mean) + 0 * centred) ** 2, 1))
+    return centred * np.exp(-1j * np.angle(factors)) / spread[:, None] - as_complex(mean)
+
+
+def _point_misfits(shapes: np.ndarray, model: ShapeModel) -> np.ndarray:
+    """(N, n): each point's distance from the nearest plausible shape, in object sizes."""
+    offsets = as_points(_offsets(model.complete(shapes), model.mean))
+    limits = 4 * np.sqrt(model.variances)
+    weights = np.tensordot(offsets, model.modes, ((1, 2), (1, 2))).clip(-limits, limits)
+    return np.linalg.norm(offsets - np.tensordot(weights, model.modes, 1), axis=2)
+
+
+def _misfits(shapes: np.ndarray, model: ShapeModel) -> np.ndarray:
+    return _point_misfits(shapes, model).max(1)
+
+
+def _cause(shape: np.ndarray, model: ShapeModel) -> str:
+    distances = _point_misfits(shape[None], model)[0]
+    worst = int(distances.argmax())
+    swapped = np.repeat(shape[None], len(shape), 0)
+    swapped[:, worst], swapped[np.arange(len(shape)), np.arange(len(shape))] = shape, shape[worst]
+    misfits = _misfits(np.concatenate([swapped, shape[None] * (1, -1)]), model)
+    if misfits.min() > distances.max() / 3:
+        is_alone = np.median(distances) < distances.max() / 4
+        return f"point {worst} is far from its place" if is_alone else "the points seem to be in another order"
+    if (best := int(misfits.argmin())) == len(shape):
+        return "the shape is a mirror image of the others: is y flipped?"
+    return f"points {min(best, worst)} and {max(best, worst)} seem to be swapped"

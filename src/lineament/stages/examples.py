@@ -1,0 +1,91 @@
+"""The training objects, as every stage learns from them."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from lineament.imaging.sampling import as_source
+from lineament.shapes.placement import Placement
+from lineament.shapes.shape_model import ShapeModel
+from lineament.shapes.similarity import as_complex, as_points, fit_poses
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Scene(NamedTuple):
+    """A whole training image, small and grey, with the (objects, n, 2) shapes that are labelled in it."""
+
+    image: np.ndarray
+    shapes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    images: list[np.ndarray]
+    """A grey crop of uint8 or uint16 around each object. Mirror images, if any, are the second half."""
+    shapes: np.ndarray
+    """(N, n, 2) in the crops' pixels. The shape model has filled in the points that were not labelled."""
+    known: np.ndarray
+    """(N, n): whether each point was labelled."""
+    boxes: np.ndarray
+    """(N, 4): the box that was given, or else the box around the points."""
+    folds: np.ndarray
+    """(N,): from 0 to `fold_count` - 1. An object and its mirror image share a fold."""
+    shape_model: ShapeModel
+    placement: Placement
+    scenes: list[Scene]
+    mirrored: bool
+    jobs: int
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @cached_property
+    def sources(self) -> list[np.ndarray]:
+        """The images as kernels read them."""
+        return [as_source(image) for image in self.images]
+
+    def without(self, fold: int) -> "Examples":
+        """The other folds, with the same shape model."""
+        return self.select(np.flatnonzero(self.folds != fold))
+
+    def select(self, indices: np.ndarray) -> "Examples":
+        arrays = {name: getattr(self, name)[indices] for name in ("shapes", "known", "boxes", "folds")}
+        return dataclasses.replace(self, images=[self.images[i] for i in indices], **arrays)
+
+    def starts(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:
+        """(N, count, n, 2): the mean shape as boxes place it. Half follow the given box, and half any detector's."""
+        mean, size = self.shape_model.mean, (len(self), count)
+        factors, shifts = fit_poses(mean, self.shapes)
+        nearest = self.placement.nearest_angle(np.angle(factors[:, 0]))
+        boxed = np.stack([self.placement.starts(box)[turn] for box, turn in zip(self.boxes, nearest, strict=True)])
+        box_factors, box_shifts = fit_poses(mean, boxed)
+        is_given = rng.random(size) < 0.5
+        factors = np.where(is_given, box_factors, abs(factors) * box_factors / abs(box_factors))
+        shifts = np.where(is_given, box_shifts, shifts)
+        spreads = np.where(is_given, 0.5, 1.0) * spread
+        shifts = shifts + factors * spreads * as_complex(rng.normal(0, 0.085, (*size, 2)))
+        factors = factors * np.exp(spreads * as_complex(rng.normal(0, (0.13, 0.17), (*size, 2))))
+        return as_points(as_complex(mean) * factors[..., None] + shifts[..., None])
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Apply a function on `jobs` threads."""
+        return map_on_threads(function, items, self.jobs)
+
+
+def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
+    if jobs == 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(jobs) as pool:
+        return list(pool.map(function, items))
