@@ -8,7 +8,7 @@ from lineament.shapes.shape_model import ShapeModel, learn_shape_model, procrust
 from lineament.shapes.similarity import as_complex, as_points, fit_poses, size_of
 
 FEWEST_SHAPES = 5
-SUSPECT = 6.0
+SUSPECT = 7.0
 """A shape is suspect when its misfit is this many times the usual one."""
 LEAST_MISFIT = 0.01
 FOLDS = 5
@@ -72,7 +72,7 @@ def _cause(shape: np.ndarray, model: ShapeModel) -> str:
     swapped[:, worst], swapped[np.arange(len(shape)), np.arange(len(shape))] = shape, shape[worst]
     misfits = _misfits(np.concatenate([swapped, shape[None] * (1, -1)]), model)
     if misfits.min() > distances.max() / 3:
-        is_alone = np.median(distances) < distances.max() / 4
+        is_alone = np.quantile(distances, 0.85) < distances.max() / 4
         return f"point {worst} is far from its place" if is_alone else "the points seem to be in another order"
     if (best := int(misfits.argmin())) == len(shape):
         return "the shape is a mirror image of the others: is y flipped?"

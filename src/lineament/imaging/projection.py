@@ -1,0 +1,39 @@
+"""Matrices of 8-bit weights, which stay in the processor's cache, and their products with feature vectors."""
+
+import numpy as np
+
+from lineament.compiled import kernel
+from lineament.imaging.sampling import LANES
+from lineament.simd import load, splat, total
+
+ROW_BLOCK = 4
+
+
+def padded(length: int, multiple: int = LANES) -> int:
+    return -(-length // multiple) * multiple
+
+
+def quantise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(..., rows, columns) as int8 padded with zeros for `project`, and the float32 unit of each of its rows."""
+    *stack, rows, columns = matrix.shape
+    whole = np.zeros((*stack, padded(rows, ROW_BLOCK), padded(columns)), np.float32)
+    whole[..., :rows, :columns] = matrix
+    units = np.maximum(abs(whole).max(-1), 1e-20) / np.float32(127)
+    return np.rint(whole / units[..., None]).astype(np.int8), units
+
+
+@kernel
+def project(weights: np.ndarray, first_row: int, vector: np.ndarray, start: int, out: np.ndarray, to: int, rows: int) -> None:
+    """`out[to + r] = weights[first_row + r] . vector[start:]` for `rows` rows. Leading axes count as more rows."""
+    length = weights.shape[-1]
+    for row in range(0, rows, ROW_BLOCK):
+        at = (first_row + row) * length
+        first = second = third = fourth = splat(0, LANES)
+        for k in range(0, length, LANES):
+            values = load(vector, start + k, LANES)
+            first += values * load(weights, at + k, LANES)
+            second += values * load(weights, at + length + k, LANES)
+            third += values * load(weights, at + 2 * length + k, LANES)
+            fourth += values * load(weights, at + 3 * length + k, LANES)
+        out[to + row], out[to + row + 1] = total(first), total(second)
+        out[to + row + 2], out[to + row + 3] = total(third), total(fourth)
