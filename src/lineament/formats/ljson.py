@@ -1,0 +1,47 @@
+"""menpo's LJSON 2 and 3: one image a file, named after it, with points as [y, x]."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lineament.errors import LineamentError
+from lineament.formats.base import MISSING, Entry, Format, Holds, Item, rounded
+from lineament.formats.document import Document
+
+
+def _recognises(document: Document) -> bool:
+    return "version" in document.json and bool({"groups", "landmarks"} & document.json.keys())
+
+
+def _read(document: Document) -> Iterator[Entry]:
+    content = document.json
+    if content["version"] not in (2, 3):
+        raise LineamentError(f"LJSON versions 2 and 3 can be read, not {content['version']}")
+    groups = content["groups"] if content["version"] == 3 else {"": content}
+    for name, group in groups.items():
+        with document.at(f"group {name}" if len(groups) > 1 else "") as source:
+            rows = [row or MISSING for row in group["landmarks"]["points"]]
+            if any(len(row) == 3 for row in rows):
+                raise LineamentError("3-D points cannot be used")
+            # A label is a part of the object, such as an eye. Only when each covers one point are they names.
+            names = {label["mask"][0]: label["label"] for label in group.get("labels", ()) if len(label["mask"]) == 1}
+            are_names = names.keys() == set(range(len(rows)))
+            points = np.array(rows, float)[..., ::-1]
+            yield Entry(source, "", points, names=[str(names[index]) for index in sorted(names)] if are_names else ())
+
+
+def _write(items: Sequence[Item], names: Sequence[str]) -> str:
+    labels = [{"label": name, "mask": [index]} for index, name in enumerate(names)]
+    groups = []
+    for item in items:
+        points = [[None, None] if np.isnan(x) else rounded((y, x)) for x, y in item.sample.points]
+        groups.append({"labels": labels, "landmarks": {"points": points, "connectivity": []}})
+    if len(groups) == 1:  # more tools read version 2
+        return json.dumps({"version": 2, **groups[0]}) + "\n"
+    return json.dumps({"version": 3, "groups": {f"object_{i}": group for i, group in enumerate(groups)}}) + "\n"
+
+
+FORMAT = Format(
+    "ljson", "menpo LJSON", ".ljson", _recognises, _read, _write, Holds.NAMES | Holds.MISSING | Holds.FRACTIONS, "image"
+)
