@@ -3,7 +3,7 @@
 import enum
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree import ElementTree
 
@@ -25,7 +25,7 @@ class Entry:
     image: str
     """The image as the file names it. Empty if it does not."""
     points: Sequence[Sequence[float]] | np.ndarray = ()
-    names: Sequence[str] = field(default=(), kw_only=True)
+    names: Sequence[str] = ()
     ordered: bool = True
     """False if the names are whichever points this object has, in no order."""
     hidden: Sequence[bool] | None = None
@@ -125,6 +125,11 @@ def labelled(items: Iterable[Item]) -> list[Item]:
 def numbered(count: int) -> list[str]:
     """What points with no names are called where a format needs names."""
     return [str(index) for index in range(count)]
+
+
+def plain(name: str) -> str:
+    """A name that is a number, without its leading zeros."""
+    return name.lstrip("0") or "0" if name.isdecimal() else name
 
 
 def rounded(values: Iterable[float]) -> list[float]:

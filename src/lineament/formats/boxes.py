@@ -6,7 +6,7 @@ from pathlib import Path
 from lineament.dataset import Box, checked_box
 from lineament.errors import LineamentError
 from lineament.formats.document import Document
-from lineament.formats.paths import ImageFinder, Mention, PathLike, Paths, as_paths, identity, only
+from lineament.formats.paths import ImageFinder, Mention, PathLike, Paths, as_paths, identity
 from lineament.formats.results import BOX_COLUMNS
 from lineament.formats.table import Table
 
@@ -42,8 +42,8 @@ def _read(document: Document, finder: ImageFinder, places: dict[str, Path]) -> l
     for line, name, *cells in rows:
         with document.at(line):
             found = candidates[Mention(folder, name)]
-            if any(cells) and any(identity(image) in places for image in found):
-                boxes.append((places[identity(only(found, name))], checked_box(table.numbers(cells, line))))
+            if any(cells) and any(identity(image) in places for image in found.images):
+                boxes.append((places[identity(found.only(name))], checked_box(table.numbers(cells, line))))
     if not boxes and not document.problems:
         raise LineamentError("none of its boxes is for one of the images")
     return boxes

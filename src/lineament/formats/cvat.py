@@ -8,8 +8,7 @@ import numpy as np
 
 from lineament.errors import LineamentError
 from lineament.formats.base import MISSING, Entry, Format, Holds, Item, by_image, labelled, xml_text
-from lineament.formats.document import Document, line_of, number
-from lineament.formats.paths import natural_key
+from lineament.formats.document import Document, line_of, stated_size
 
 
 def _read(document: Document) -> Iterator[Entry]:
@@ -23,16 +22,17 @@ def _read(document: Document) -> Iterator[Entry]:
         for shapes in objects:
             with document.at(line_of(shapes[0])) as source:
                 entry = _entry(document, shapes, source, image.attrib["name"])
-                if "width" in image.attrib:
-                    entry.size = number(image.attrib["width"]), number(image.attrib["height"])
+                entry.size = stated_size(image)
                 entries.append(entry)
         if not objects:
             entries.append(Entry(document.place(line_of(image)), image.get("name", "")))
-    used = {name for entry in entries for name in entry.names}
-    is_declared = used <= set(declared) and not all(name.isdecimal() for name in used)
-    order = [name for name in dict.fromkeys(declared) if name in used] if is_declared else sorted(used, key=natural_key)
+    orders = {tuple(entry.names) for entry in entries if entry.names}
+    used = set().union(*orders)
+    order = [name for name in dict.fromkeys(declared) if name in used]
+    if len(order) < len(used):
+        order = list(*orders) if len(orders) == 1 and root.find("image/skeleton") is not None else []
     for entry in entries:
-        yield entry.arranged(order) if entry.names and is_declared else entry
+        yield entry.arranged(order) if entry.names and order else entry
 
 
 def _objects(image: Element) -> list[list[Element]]:

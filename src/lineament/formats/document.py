@@ -147,3 +147,8 @@ def number(text: str) -> float:
 
 def line_of(element: Element) -> int:
     return int(element.attrib["@"])
+
+
+def stated_size(image: Element) -> tuple[float, float] | None:
+    width, height = number(image.get("width", "0")), number(image.get("height", "0"))
+    return (width, height) if width and height else None

@@ -1,12 +1,13 @@
 """Finding the images that are given, and those that a label file names."""
 
+import math
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple, TypeAlias
 
 from lineament.errors import LineamentError
@@ -96,10 +97,23 @@ class Mention(NamedTuple):
     """Whether the file is about this image alone."""
 
 
-class _Match(NamedTuple):
-    images: list[Path]
-    strength: float
-    """How many parts of the path agree."""
+class Match(NamedTuple):
+    """The images that a name could stand for."""
+
+    images: Sequence[Path] = ()
+    strength: float = 0
+    """How many of the path's folders agree."""
+    is_contested: bool = False
+    """Whether a path with other folders fits as well."""
+
+    def only(self, name: str) -> Path:
+        if not self.images:
+            raise LineamentError(f"there is no image {name!r}; if it is in another folder, name that with --images")
+        if len(self.images) > 1:
+            raise LineamentError(f"the image {name!r} could be {' or '.join(map(str, self.images[:5]))}")
+        if self.is_contested:
+            raise LineamentError(f"images named like {name!r} are listed for several folders, and only {self.images[0]} is found")
+        return self.images[0]
 
 
 class _Index:
@@ -112,7 +126,7 @@ class _Index:
             for name in {image.name, image.stem}:
                 self._named[_folded(name)].append(image)
 
-    def match(self, folders: Sequence[str], name: str) -> _Match:
+    def match(self, folders: Sequence[str], name: str) -> Match:
         """The images of this name whose folders agree for longest with those given."""
         key = _folded(name)
         if key not in self._endings:
@@ -125,8 +139,8 @@ class _Index:
         for start in range(len(parts) + 1):
             if images := self._endings[key].get(parts[start:]):
                 exact = [image for image in images if name in (image.name, image.stem)]
-                return _Match(exact or images, len(parts) - start)
-        return _Match([], 0)
+                return Match(exact or images, len(parts) - start)
+        return Match()
 
 
 class ImageFinder:
@@ -139,24 +153,29 @@ class ImageFinder:
         self._given = given
         self._folders: dict[Path, _Index] = {}
 
-    def find(self, mentions: Iterable[Mention]) -> dict[Mention, list[Path]]:
-        """The candidates for each mention. An image goes only to the path that names it best."""
-        matches = {mention: self._match(mention) for mention in dict.fromkeys(mentions)}
-        best: dict[str, float] = defaultdict(float)
-        for images, strength in matches.values():
-            for place in map(identity, images):
-                best[place] = max(best[place], strength)
-        return {
-            mention: [image for image in images if strength == best[identity(image)]]
-            for mention, (images, strength) in matches.items()
+    def find(self, mentions: Iterable[Mention]) -> dict[Mention, Match]:
+        """The match for each mention. An image goes only to the path that names it best."""
+        matches = {
+            mention: next((match for match in self._attempts(mention) if match.images), Match())
+            for mention in dict.fromkeys(mentions)
         }
+        place = cache(identity)
+        claims: dict[str, dict[float, set[object]]] = defaultdict(lambda: defaultdict(set))
+        for mention, match in matches.items():
+            folder = mention.folder if mention.is_sidecar else PureWindowsPath(mention.name).parent
+            for image in match.images:
+                claims[place(image)][match.strength].add(folder)
+        for mention, (images, strength, _) in matches.items():
+            images = [image for image in images if strength == max(claims[place(image)])]
+            is_contested = strength < math.inf and any(len(claims[place(image)][strength]) > 1 for image in images)
+            matches[mention] = Match(images, strength, is_contested)
+        return matches
 
-    def _match(self, mention: Mention) -> _Match:
-        return next((match for match in self._attempts(mention) if match.images), _Match([], 0))
-
-    def _attempts(self, mention: Mention) -> Iterator[_Match]:
+    def _attempts(self, mention: Mention) -> Iterator[Match]:
         written = mention.name.replace("\\", "/")
         *folders, name = written.split("/")
+        if name in ("", ".", ".."):
+            return
         # Labels kept in a tree like the images' own tell equal names apart by their folders.
         hints = (*mention.folder.parts, *folders) if mention.is_sidecar and not folders else folders
         if self._root:
@@ -175,9 +194,9 @@ class ImageFinder:
         endings.append(self._among_given.match(hints, name))
         yield max(endings, key=lambda match: (bool(match.images), match.strength))
 
-    def _exactly(self, path: Path) -> _Match:
+    def _exactly(self, path: Path) -> Match:
         images = [path] if os.path.isfile(path) else self._in(path.parent).match((), path.name).images  # noqa: PTH113
-        return _Match(images, float("inf"))
+        return Match(images, math.inf)
 
     def _in(self, folder: Path) -> _Index:
         if folder not in self._folders:
@@ -196,15 +215,6 @@ class ImageFinder:
     @cached_property
     def _among_given(self) -> _Index:
         return _Index(self._given)
-
-
-def only(candidates: Sequence[Path], name: str) -> Path:
-    """The one image that a name stands for."""
-    if not candidates:
-        raise LineamentError(f"there is no image {name!r}; if it is in another folder, name that with --images")
-    if len(candidates) > 1:
-        raise LineamentError(f"the image {name!r} could be {' or '.join(map(str, candidates[:5]))}")
-    return candidates[0]
 
 
 def _suffix(name: str) -> str:

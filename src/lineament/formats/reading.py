@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,19 @@ from lineament.formats import naming
 from lineament.formats.base import Entry, numbered
 from lineament.formats.boxes import read_boxes
 from lineament.formats.document import Document
-from lineament.formats.paths import ImageFinder, Mention, PathLike, Paths, as_paths, identity, only, walk
+from lineament.formats.paths import ImageFinder, Match, Mention, PathLike, Paths, as_paths, identity, walk
 from lineament.formats.registry import FORMATS, LABEL_SUFFIXES, recognise
 from lineament.formats.results import holds_fits
 from lineament.storage.images import IMAGE_SUFFIXES, Picture
 
 _SAME_OBJECT = 0.1  # two labels this close, in object sizes, are of one object
+
+
+class _Label(NamedTuple):
+    entry: Entry
+    file: Path
+    mentions: list[Mention]
+    """The names that its image may have, best first."""
 
 
 @dataclass
@@ -76,29 +84,36 @@ def inspect_dataset(
     """As `read_dataset`, but return the problems beside whatever is sound."""
     reading, paths = Reading(), as_paths(path)
     sources = ", ".join(map(str, paths))
-    found = [pair for path in paths for pair in _entries(path, reading)]
+    seen: set[str] = set()
+    found = [label for path in paths for label in _labels(path, seen, reading)]
     in_folders = (image for path in paths if path.is_dir() for image in walk(path, IMAGE_SUFFIXES))
     finder = ImageFinder(images, itertools.chain(given, in_folders))
-    candidates = finder.find(mention for _, mentions in found for mention in mentions)
+    matches = finder.find(mention for label in found for mention in label.mentions)
 
+    entries = [label.entry for label in found]
     wanted = numbered(names) if isinstance(names, int) else names
-    order: list[str] = []
-    final_names: list[str] = []
-    with _recording(reading, sources):
-        order, final_names = naming.places(naming.common_order([entry for entry, _ in found], wanted), wanted)
-    counts = Counter(len(order if entry.names else entry.points) for entry, _ in found if len(entry.points))
+    try:
+        order, final_names = naming.for_model(naming.common_order(entries, wanted), wanted)
+    except LineamentError as error:
+        reading.problems.append(f"{sources}: {error}")
+        return reading
+    counts = Counter(len(order if entry.names else entry.points) for entry in entries if len(entry.points))
     count = max(counts, key=counts.__getitem__, default=0)
 
-    samples = []
-    for entry, mentions in found if count else ():
-        matches = next(filter(None, map(candidates.get, mentions)), [])
+    samples, files = [], []
+    for entry, file, mentions in found if count else ():
+        match = next((matches[mention] for mention in mentions if matches[mention].images), Match())
         with _recording(reading, entry.source):
             if _has_points(entry.points):
-                image = only(matches, mentions[0].name)
+                image = match.only(mentions[0].name)
                 samples.append(_sample(entry.arranged(order) if entry.names else entry, image, count))
-            elif len(matches) == 1:
-                samples.append(Sample(matches[0], np.full((count, 2), np.nan), scale=entry.scale, source=entry.source))
-    _check_repeats(samples, reading)
+            elif len(match.images) == 1 and not match.is_contested:
+                blank = np.full((count, 2), np.nan)
+                samples.append(Sample(match.images[0], blank, scale=entry.scale, source=entry.source))
+            else:
+                continue
+            files.append(file)
+    _check_repeats(samples, files, reading)
     if box_files := as_paths(boxes):
         samples = _with_boxes(samples, box_files, images, reading)
     reading.everything = Dataset(samples, final_names if len(final_names) == count else ())
@@ -120,15 +135,15 @@ def _has_points(points: object) -> bool:
     return not np.isnan(np.asarray(points)).all()
 
 
-def _entries(path: Path, reading: Reading) -> list[tuple[Entry, list[Mention]]]:
-    """The entries of a file or of a folder's files, each with the names that its image may have."""
+def _labels(path: Path, seen: set[str], reading: Reading) -> list[_Label]:
+    """Those of a file, or of a folder's files, that have not been read before."""
     in_folder = path.is_dir()
-    labels: list[tuple[Entry, list[Mention]]] = []
-    fits: dict[Path, list[tuple[Entry, list[Mention]]]] = {}
-    read = set(map(identity, reading.files))
+    labels: list[_Label] = []
+    fits: dict[Path, list[_Label]] = {}
     for file in walk(path, LABEL_SUFFIXES) if in_folder else [path]:
-        if identity(file) in read:
+        if identity(file) in seen:
             continue
+        seen.add(identity(file))
         reading.files.append(file)
         document = Document(file)
         with document.at():
@@ -137,7 +152,7 @@ def _entries(path: Path, reading: Reading) -> list[tuple[Entry, list[Mention]]]:
                 entries = fits.setdefault(file, []) if format.name == "csv" and holds_fits(document) else labels
                 for entry in format.read(document):
                     with document.at(entry.source.removeprefix(document.place()).removeprefix(", ")):
-                        entries.append((entry.checked(), _mentions(entry, file, format.file_for_each != "set")))
+                        entries.append(_Label(entry.checked(), file, _mentions(entry, file, format.file_for_each != "set")))
             elif not document.text.strip():
                 raise LineamentError("the file is empty")
             elif in_folder and file.suffix.lower() in (".csv", ".json", ".xml"):
@@ -148,7 +163,7 @@ def _entries(path: Path, reading: Reading) -> list[tuple[Entry, list[Mention]]]:
         reading.notes += document.notes
     if labels:  # a model must not learn from its own output by accident
         reading.notes += [f"{file}: these are fits, so they are passed over; name the file to use it" for file in fits]
-    return labels or [pair for entries in fits.values() for pair in entries]
+    return labels or [label for entries in fits.values() for label in entries]
 
 
 def _mentions(entry: Entry, file: Path, is_sidecar: bool) -> list[Mention]:
@@ -186,7 +201,7 @@ def _by_image(samples: Sequence[Sample]) -> dict[str, list[int]]:
     return indices
 
 
-def _check_repeats(samples: Sequence[Sample], reading: Reading) -> None:
+def _check_repeats(samples: Sequence[Sample], files: Sequence[Path], reading: Reading) -> None:
     for indices in _by_image(samples).values():
         if len(indices) < 2:
             continue
@@ -196,10 +211,10 @@ def _check_repeats(samples: Sequence[Sample], reading: Reading) -> None:
             distance = distances.mean(axis=1).filled(np.inf)
             size = np.mean(np.nanmax(shapes[later], axis=0) - np.nanmin(shapes[later], axis=0))
             if distance.min() <= _SAME_OBJECT * size:
-                sample, first = samples[indices[later]], samples[indices[distance.argmin()]]
-                # Labelling a specimen twice is how its measurement error is found, so only a copy is a fault.
-                messages = reading.problems if distance.min() < 1 else reading.notes
-                messages.append(f"{sample.source}: a duplicate label of the object at {first.source}")
+                this, first = indices[later], indices[distance.argmin()]
+                # A file may hold a specimen twice on purpose: that is how measurement error is found.
+                messages = reading.notes if distance.min() >= 1 and files[this] == files[first] else reading.problems
+                messages.append(f"{samples[this].source}: a duplicate label of the object at {samples[first].source}")
 
 
 def _with_boxes(samples: list[Sample], files: list[Path], images: PathLike | None, reading: Reading) -> list[Sample]:

@@ -1,7 +1,6 @@
 """tpsDig .tps: a record for each specimen, with y measured up from the bottom of the image."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
@@ -58,9 +57,8 @@ def _specimen(document: Document, lines: list[tuple[int, str]], source: str) -> 
 
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
-    # geomorph names specimens by ID, so each is made unique. It also takes a space for the end of one.
-    identifiers = [re.sub(r"[\s#=]", "_", PurePosixPath(item.image).stem) for item in items]
-    if max(Counter(identifiers).values()) > 1:
+    identifiers = [PurePosixPath(item.image).stem for item in items]  # geomorph names specimens by these
+    if len(set(identifiers)) < len(items):
         identifiers = [f"{identifier}_{index}" for index, identifier in enumerate(identifiers)]
     lines = []
     for item, identifier in zip(items, identifiers, strict=True):

@@ -1,6 +1,8 @@
 """From a data set to label files."""
 
+import itertools
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,6 +32,8 @@ def write_dataset(dataset: Dataset, path: PathLike, *, format: str | None = None
         raise LineamentError(f"{path}: there are no objects to write")
     if not all(isinstance(sample.image, Path) for sample in dataset):
         raise LineamentError(f"{path}: a label file names its images, so save those that are arrays as files first")
+    if odd := [sample.image for sample in dataset if re.search(r"[\x00-\x1f]", str(sample.image))]:
+        raise LineamentError(f"{path}: cannot name an image with a control character in its path: {str(odd[0])!r}")
     items = [Item(sample, identity(str(sample.image)), Picture(sample.image)) for sample in dataset]
     items, omissions = _writable(items, target)
     if not items:
@@ -50,14 +54,15 @@ def write_dataset(dataset: Dataset, path: PathLike, *, format: str | None = None
 def _writable(items: list[Item], target: Format) -> tuple[list[Item], list[str]]:
     """The items that the format can hold, and a line on those that it cannot."""
     if Holds.MISSING not in target.holds:
-        kept, cause = [item for item in items if item.known.all()], "cannot hold missing points"
+        fits, cause = [item.known.all() for item in items], "cannot hold missing points"
     else:
-        kept = [item for item in items if not target.states_size or item.known.any() or _has_size(item)]
+        fits = [not target.states_size or item.known.any() or _has_size(item) for item in items]
         cause = "needs the size of an image that cannot be read"
-    left_out = [item for item in items if id(item) not in ids] if (ids := set(map(id, kept))) else items
-    if not left_out:
+    kept = list(itertools.compress(items, fits))
+    if len(kept) == len(items):
         return kept, []
-    return kept, [f"{target.title} {cause}: {len(left_out)} left out, such as {left_out[0].sample.image}"]
+    example = items[fits.index(False)].sample.image
+    return kept, [f"{target.title} {cause}: {len(items) - len(kept):,} left out, such as {example}"]
 
 
 def _has_size(item: Item) -> bool:
@@ -101,8 +106,6 @@ def _losses(items: list[Item], names: Sequence[str], target: Format, files: dict
         Holds.FRACTIONS: ("fractions of a pixel", any(np.nanmax(sample.points % 1) > 0 for sample in samples)),
     }
     lost = [what for kind, (what, is_there) in present.items() if is_there and kind not in target.holds]
-    if target.name == "dlib" and not np.any([item.known for item in items], axis=0).all():
-        lost.append("a point that every object lacks")
     lines = [f"{target.title} cannot hold {what}" for what in lost]
     is_apart = (Path(identity(file)).parent != Path(group[0].image).parent for file, group in files.items())
     if target.name in ("pts", "ljson") and any(is_apart):

@@ -1,0 +1,36 @@
+"""`lineament check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lineament.cli.messages import counted, progress_bar
+
+
+def check(
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Label files, or folders that hold them.")],
+    boxes: Annotated[list[Path] | None, typer.Option(metavar="CSV", help="Detector boxes: image,x0,y0,x1,y1.")] = None,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the images are, if elsewhere.")] = None,
+) -> None:
+    """List every problem in labelled data, and rank the odd shapes.
+
+    The exit status is 1 if there is a problem that stops training.
+    """
+    from lineament.formats import inspect_dataset
+    from lineament.formats.survey import survey
+
+    reading = inspect_dataset(data, boxes=boxes, images=images)
+    with progress_bar(shown=len(reading.everything) > 1000) as progress:
+        found = survey(reading, data, progress)
+    for kind, lines in (("problem", found.problems), ("outlier", found.outliers), ("note", found.notes)):
+        for line in lines:
+            print(f"{kind}: {line}")
+    summary = f"{counted(len(found.problems), 'problem')}, {counted(len(found.outliers), 'shape outlier')}"
+    if dataset := reading.dataset:
+        objects = f"{counted(len(dataset), 'object')} of {counted(len(dataset[0].points), 'point')}"
+        pictures = counted(len({sample.image for sample in dataset}), "image")
+        summary = f"{objects} in {pictures} ({', '.join(reading.formats)}): {summary}"
+    print(summary)
+    if found.problems:
+        raise typer.Exit(1)
