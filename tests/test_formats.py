@@ -286,6 +286,7 @@ def test_no_cell_is_a_formula(target):
 
 def test_the_extension_picks_the_format():
     paths = ["a.CSV", "a.json", "a.xml", "a.labelme.json", "cvat.xml", "a.deeplabcut.csv", "a.ljson"]
-    assert [format_for(path).name for path in paths] == "csv coco dlib labelme cvat deeplabcut ljson".split()
+    formats = [format_for(path).name for path in paths]
+    assert formats == ["csv", "coco", "dlib", "labelme", "cvat", "deeplabcut", "ljson"]
     with pytest.raises(LineamentError, match="names no format"):
         format_for("a.xlsx")

@@ -131,7 +131,10 @@ def test_the_rows_of_fits():
     fit = SimpleNamespace(points=np.array([[1, 2.5]]), covariance=np.array([[[4, -1], [-1, 9]]]), confidence=0.25)
     fit.hidden = np.array([True])
     assert ",".join(results.header(1)) == "image,object,status,confidence,x_0,y_0"
-    assert ",".join(results.header(1, True, True)) == "frame,time,object,status,confidence,x_0,y_0,sxx_0,sxy_0,syy_0,hidden_0"
+    assert (
+        ",".join(results.header(1, True, True))
+        == "frame,time,object,status,confidence,x_0,y_0,sxx_0,sxy_0,syy_0,hidden_0"
+    )
     assert ",".join(results.row((3, 0.12), 1, "ok", fit, True)) == "3,0.120000,1,ok,0.2500,1.000,2.500,4,-1,9,1"
     fit.points *= np.nan
     assert ",".join(results.row("@a.png", 0, "@a.png:\nbad", fit, True)) == "./@a.png,0,'@a.png: bad,0.2500,,,,,,"

@@ -11,7 +11,7 @@ import typer
 
 from lineament.cli.messages import in_plain_words
 
-COMMANDS: list[str] = []
+COMMANDS = ["check", "convert"]
 
 app = typer.Typer(
     help="Learn the landmarks of any object from a few labelled images, then find them in photos and video.",

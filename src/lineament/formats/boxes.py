@@ -35,11 +35,11 @@ def _read(document: Document, finder: ImageFinder, places: dict[str, Path]) -> l
     if table is None:
         raise LineamentError(f"a box file is CSV with the columns {','.join(_COLUMNS)}")
     columns = [table.header.index(name) for name in _COLUMNS]
-    rows = [(line, *(cells[index] for index in columns)) for line, cells in table.rows()]
+    rows = [(line, [cells[index] for index in columns]) for line, cells in table.rows()]
     folder = document.path.parent
-    candidates = finder.find(Mention(folder, row[1]) for row in rows)
+    candidates = finder.find(Mention(folder, cells[0]) for _, cells in rows)
     boxes = []
-    for line, name, *cells in rows:
+    for line, (name, *cells) in rows:
         with document.at(line):
             found = candidates[Mention(folder, name)]
             if any(cells) and any(identity(image) in places for image in found.images):

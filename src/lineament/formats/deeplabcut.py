@@ -35,7 +35,8 @@ def _read(document: Document) -> Iterator[Entry]:
             if axes[column + 1 : column + 2] != ["y"] or "z" in axes:
                 raise LineamentError("each body part has the columns x and y, and 3-D points cannot be used")
             animals[animal][part] = column
-    if len(animals) > 1 and animals.pop("single", None):
+    if len(animals) > 1 and "single" in animals:
+        del animals["single"]
         document.notes.append(f"{document.place()}: the unique body parts belong to no animal, and are passed over")
     path_columns = axes.index("x")
     for line, cells in rows:

@@ -9,7 +9,6 @@ from lineament.formats.base import Entry, Format, Holds, Item, by_image, labelle
 from lineament.formats.document import Document, line_of, number, stated_size
 from lineament.formats.paths import natural_key
 
-
 _COMMENT = "Points: "  # imglab keeps the comment, which lists the points in order under their own names
 
 

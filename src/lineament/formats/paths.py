@@ -112,7 +112,9 @@ class Match(NamedTuple):
         if len(self.images) > 1:
             raise LineamentError(f"the image {name!r} could be {' or '.join(map(str, self.images[:5]))}")
         if self.is_contested:
-            raise LineamentError(f"images named like {name!r} are listed for several folders, and only {self.images[0]} is found")
+            raise LineamentError(
+                f"images named like {name!r} are listed for several folders, and only {self.images[0]} is found"
+            )
         return self.images[0]
 
 

@@ -43,10 +43,10 @@ def survey(reading: Reading, paths: Paths, progress: Progress = silent) -> Surve
 
     points = data.points
     known = ~np.isnan(points[..., 0])
-    for index in np.flatnonzero(~known.any(axis=0)):
+    for index in np.flatnonzero(~known.any(axis=0)).tolist():
         problems.append(f"{data[0].source}: point {_called(data, index)} is labelled in no image")
-    for index in np.flatnonzero((np.nanmax(points, axis=1) == np.nanmin(points, axis=1)).all(axis=1)):
-        problems.append(f"{data[int(index)].source}: all of the object's points are in one place")
+    for index in np.flatnonzero((np.nanmax(points, axis=1) == np.nanmin(points, axis=1)).all(axis=1)).tolist():
+        problems.append(f"{data[index].source}: all of the object's points are in one place")
 
     labelled = set(map(identity, images))
     folders = [path for path in as_paths(paths) if path.is_dir()]
@@ -57,7 +57,9 @@ def survey(reading: Reading, paths: Paths, progress: Progress = silent) -> Surve
     outliers = []
     for index, score, cause in shape_outliers(points):
         sample, named = data[index], re.sub(r"\d+", lambda number: _called(data, int(number[0])), cause)
-        outliers.append(f"{sample.source} ({Path(str(sample.image)).name}): {named} ({score:.0f} times the usual misfit)")
+        outliers.append(
+            f"{sample.source} ({Path(str(sample.image)).name}): {named} ({score:.0f} times the usual misfit)"
+        )
     return Survey(problems, outliers, notes)
 
 
@@ -69,7 +71,7 @@ def _damage(image: str) -> list[str]:
     return []
 
 
-def _called(data: Dataset, index: int | np.integer) -> str:
+def _called(data: Dataset, index: int) -> str:
     return repr(data.names[index]) if data.names else str(index)
 
 

@@ -54,9 +54,9 @@ def write_dataset(dataset: Dataset, path: PathLike, *, format: str | None = None
 def _writable(items: list[Item], target: Format) -> tuple[list[Item], list[str]]:
     """The items that the format can hold, and a line on those that it cannot."""
     if Holds.MISSING not in target.holds:
-        fits, cause = [item.known.all() for item in items], "cannot hold missing points"
+        fits, cause = [bool(item.known.all()) for item in items], "cannot hold missing points"
     else:
-        fits = [not target.states_size or item.known.any() or _has_size(item) for item in items]
+        fits = [not target.states_size or bool(item.known.any()) or _has_size(item) for item in items]
         cause = "needs the size of an image that cannot be read"
     kept = list(itertools.compress(items, fits))
     if len(kept) == len(items):

@@ -153,7 +153,7 @@ def _orientation(image: Image.Image) -> int:
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return 1  # Pillow turns these itself
     # The base method reads the header alone, where PNG's own would decode the image.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
     return int(orientation) if orientation in range(1, 9) else 1
 
 
@@ -202,8 +202,9 @@ def _decode_deep_colour(image: Image.Image) -> np.ndarray:
     file = image.fp  # type: ignore[attr-defined]
     file.seek(0)
     decoder = av.CodecContext.create(str(image.format).lower(), "r")
+    assert isinstance(decoder, av.VideoCodecContext)
     try:
-        (frame,) = decoder.decode(av.Packet(file.read()))  # type: ignore[attr-defined]
+        (frame,) = decoder.decode(av.Packet(file.read()))
     except av.FFmpegError as error:
         raise ValueError(error.strerror) from error
     return frame.to_ndarray(format="rgb48le")
