@@ -30,11 +30,7 @@ class Learned(NamedTuple):
 
 def learn_with_folds(learn: Callable[["Examples"], tuple[Stage, ...]], examples: "Examples") -> Learned:
     """Learn on everything, and again without each of enough folds to hold out 100 objects."""
-    folds, held = [], 0
-    while held < 100 and len(folds) < examples.fold_count:
-        held += int((examples.folds == len(folds)).sum())
-        folds.append(len(folds))
-    return Learned(learn(examples), {fold: learn(examples.without(fold)) for fold in folds})
+    return Learned(learn(examples), {fold: learn(examples.without(fold)) for fold in examples.held_folds(100)})
 
 
 def apply_stages(stages: tuple[Stage, ...], workspace: Workspace, belief: Belief) -> Belief:

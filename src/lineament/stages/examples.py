@@ -51,6 +51,10 @@ class Examples:
     def fold_count(self) -> int:
         return int(self.folds.max()) + 1
 
+    def held_folds(self, examples: int = 600) -> list[int]:
+        """The fewest folds that have this many examples, or else all."""
+        return list(range(self.fold_count))[: np.searchsorted(np.bincount(self.folds).cumsum(), examples) + 1]
+
     @cached_property
     def sources(self) -> list[np.ndarray]:
         """The images as kernels read them."""

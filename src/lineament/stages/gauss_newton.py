@@ -35,21 +35,43 @@ def descend(
     It stops early when a step moves the points by less than `tolerance` object sizes, as a root mean square.
     The result's evidence is minus the last cost that was measured.
     """
-    model, points, precision = belief.shape_model, belief.points.copy(), belief.precision
-    cost, stop = np.nan, "iteration limit"
-    for _ in range(iterations):
+    model, precision = belief.shape_model, belief.precision
+
+    def advance(points: np.ndarray) -> tuple[float, float]:
+        nonlocal precision
         cost, hessian, information = linearise(points)
+        priors = belief.points, belief.precision, model.mean, model.basis, model.variances, shape_prior
+        precision, moved = _step(points, *priors, hessian, information)
+        return cost, moved
+
+    points, cost = iterate(advance, belief.points, iterations, tolerance, path, name)
+    return belief._replace(points=points, precision=precision, evidence=-cost)
+
+
+def iterate(
+    advance: Callable[[np.ndarray], tuple[float, float]],
+    start: np.ndarray,
+    iterations: int,
+    tolerance: float,
+    path: list[Step] | None,
+    name: str,
+) -> tuple[np.ndarray, float]:
+    """The loop itself. `advance` steps points in place, and returns their cost before and how far they moved.
+
+    A cost whose Hessian never changes brings an `advance` that has the inverse ready.
+    """
+    points, cost, stop = start.copy(), np.nan, "iteration limit"
+    for _ in range(iterations):
+        before = points if path is None else points.copy()
+        cost, moved = advance(points)
         if path is not None:
-            path.append(Step(name, points.copy(), cost))
-        precision, moved = _step(
-            points, belief.points, belief.precision, model.mean, model.basis, model.variances, shape_prior, hessian, information
-        )
+            path.append(Step(name, before, cost))
         if moved < tolerance:
             stop = "converged"
             break
     if path is not None:
-        path.append(Step(name, points.copy(), linearise(points).cost, stop))
-    return belief._replace(points=points, precision=precision, evidence=-cost)
+        path.append(Step(name, points.copy(), advance(points.copy())[0], stop))
+    return points, cost
 
 
 @kernel
