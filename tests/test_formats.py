@@ -98,10 +98,10 @@ def test_the_format_is_recognised_from_the_file(name):
     ("name", "text"),
     [
         ("aile é 1.pts", "11,5\t21,25\n31\t6\n-3\t46"),
-        ("aile é 1.pts", "11.5,21.25\n31.0, 6\n-3 46"),
+        ("aile é 1.pts", "11.5,21.25\n31.0, 6\n\N{MINUS SIGN}3 46"),
         ("a.tps", f"lm=3\n10,500 19,750\n30 35\n-4 -5\ncomment=LM=9\nimage=C:\\My wings\\{IMAGE.upper()}\n"),
         ("a.tps", f"LM=1\n10.5 19.75\nCURVES=2\nPOINTS=1\n30 35\nPOINTS=1\n-4 -5\nIMAGE={IMAGE}\nLM=0\nIMAGE=b.png"),
-        ("a.tps", "LM=3\n10.5 19.75\n30 35\n-4 -5\nID=aile e\u0301 1\n"),
+        ("a.tps", "LM=3\n10.5 19.75\n30 35\n-4 -5\nID=aile\xa0e\u0301 1\n"),
         ("aile é 1.asf", CLEAN["a.asf"].replace("0.", "0,").replace("1.1", "1,1").replace(".png", ".bmp")),
         ("a.csv", f"My wings;;\n\nImage; X_0;Y_0;x_1;y_1;x_2;y_2;\n{IMAGE};10,5;20,250;30;5;-4;45\n;;;;;;;\n"),
         ("a.csv", f"y_0\tx_0\tx_1\ty_1\tx_2\ty_2\tnote\timage\n20.25\t10.5\t30\t5\t-4\t45\t\t{IMAGE}"),
@@ -165,6 +165,8 @@ def test_missing_points(name, old, new, point):
         ("labelme.json", '"l2"', '"l1"', r"line 26: a second point is labelled 'l1'"),
         ("labelme.json", '"imagePath":', '"imagePath"', r"line \d+: damaged JSON"),
         ("labelme.json", '"imageWidth": 80', '"imageWidth": 160', "for 160 x 40 pixels.*resized"),
+        ("labelme.json", '"imagePath"', '"pointOrder": ["L1", "l2", "l10"], "imagePath"', "'l1' is not in its"),
+        ("coco.json", json.dumps(IMAGE), "null", "annotation 1: there is no image"),
         ("coco.json", ", -4, 45, 2", "", "annotation 1: 2 points, where 3 are named"),
         ("coco.json", '"base"', '"tip"', "two points have the name 'tip'"),
         ("dlib.xml", "name='10'", "name='2'", "line 4: a second part is named '2'"),
@@ -191,6 +193,12 @@ def test_points_refer_to_a_rotated_photo_as_displayed():
         assert_clean(read(name, CLEAN[name]))
     with pytest.raises(LineamentError, match="EXIF rotation"):
         read("a.json", json.dumps(LABELME | {"imageWidth": 40, "imageHeight": 80}))
+
+
+@pytest.mark.parametrize("text", ["½.jpg;1,5", "ÉÈ.jpg\nÉÈ.jpg", "€5", "翅膀"])
+def test_utf8_is_never_taken_for_another_encoding(text):
+    Path("a.csv").write_text(text, "utf-8", newline="")
+    assert document.Document(Path("a.csv")).text == text
 
 
 def test_limits(monkeypatch):

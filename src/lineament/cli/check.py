@@ -1,5 +1,7 @@
 """`lineament check`."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +25,8 @@ def check(
     reading = inspect_dataset(data, boxes=boxes, images=images)
     with progress_bar(shown=len(reading.everything) > 1000) as progress:
         found = survey(reading, data, progress)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every file name
+        sys.stdout.reconfigure(errors="backslashreplace")
     for kind, lines in (("problem", found.problems), ("outlier", found.outliers), ("note", found.notes)):
         for line in lines:
             print(f"{kind}: {line}")

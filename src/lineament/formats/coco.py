@@ -24,7 +24,7 @@ def _read(document: Document) -> Iterator[Entry]:
             values = annotation.get("keypoints") or ()
             if len(values) % 3:
                 raise LineamentError(f"keypoints are x, y and v for each point, not {len(values)} numbers")
-            if annotation.get("iscrowd") or not any(values[2::3]):
+            if int(annotation.get("iscrowd") or 0) or not any(values[2::3]):
                 continue
             if not (image := images.get(annotation["image_id"])):
                 raise LineamentError(f"no image has the id {annotation['image_id']!r}")

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
-import charset_normalizer
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
@@ -21,7 +20,7 @@ MAX_LABEL_BYTES = 1_000_000_000
 HEAD = 1 << 20
 """As much of a file as it takes to hold the header for the most points allowed."""
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # in this order, unless a byte order mark names another
 _DECIMAL = {mark: re.compile(rf"\d\{mark}\d") for mark in ".,"}
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
@@ -59,12 +58,14 @@ class Document:
 
     @cached_property
     def text(self) -> str:
+        from bs4 import UnicodeDammit
+
         if self.path.stat().st_size > MAX_LABEL_BYTES and not self._head_only:
             raise LineamentError(f"larger than the limit of {MAX_LABEL_BYTES:,} bytes for a label file")
         with self.path.open("rb") as file:
             data = b"".join(file.readlines(HEAD)) if self._head_only else file.read()
-        match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best()
-        if match is None or "\0" in (text := str(match)):
+        text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+        if text is None or "\0" in text:
             raise LineamentError("a binary file, where labels are text")
         return text
 
@@ -138,7 +139,7 @@ class Document:
 
 def number(text: str) -> float:
     try:
-        return float(text.replace(",", "."))
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         if text.strip().lower() in ("", "na", "n/a", "#n/a", "null"):
             return math.nan

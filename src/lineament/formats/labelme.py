@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lineament.errors import LineamentError
 from lineament.formats.base import MISSING, Entry, Format, Holds, Item, labelled, rounded
 from lineament.formats.document import Document
 from lineament.formats.paths import natural_key
@@ -31,9 +32,11 @@ def _read(document: Document) -> Iterator[Entry]:
             groups[group][label] = shape
     image = content.get("imagePath") or ""
     size = (content["imageWidth"], content["imageHeight"]) if content.get("imageWidth") else None
-    order = list(map(str, content.get(_ORDER, ())))
+    order = [str(name).strip() for name in content.get(_ORDER, ())]
     for group, shapes in groups.items():
         names = order + sorted(shapes.keys() - set(order), key=natural_key)
+        if len(names) > len(order) and (absent := set(order) - shapes.keys()):
+            raise LineamentError(f"{names[-1]!r} is not in its {_ORDER}, and {min(absent)!r} is not labelled")
         flags = [shapes.get(name, {}).get("flags") or {} for name in names]
         yield Entry(
             document.place(f"group {group}" if len(groups) > 1 else ""),

@@ -16,9 +16,9 @@ def _recognises(document: Document) -> bool:
 
 def _read(document: Document) -> Iterator[Entry]:
     content = document.json
-    if content["version"] not in (2, 3):
-        raise LineamentError(f"LJSON versions 2 and 3 can be read, not {content['version']}")
-    groups = content["groups"] if content["version"] == 3 else {"": content}
+    if (version := int(content["version"])) not in (2, 3):
+        raise LineamentError(f"LJSON versions 2 and 3 can be read, not {version}")
+    groups = content["groups"] if version == 3 else {"": content}
     for name, group in groups.items():
         with document.at(f"group {name}" if len(groups) > 1 else "") as source:
             rows = [row or MISSING for row in group["landmarks"]["points"]]
@@ -28,7 +28,9 @@ def _read(document: Document) -> Iterator[Entry]:
             names = {label["mask"][0]: label["label"] for label in group.get("labels", ()) if len(label["mask"]) == 1}
             are_names = names.keys() == set(range(len(rows)))
             points = np.array(rows, float)[..., ::-1]
-            yield Entry(source, "", points, names=[str(names[index]) for index in sorted(names)] if are_names else ())
+            yield Entry(
+                source, "", points, names=[str(names[index]).strip() for index in sorted(names)] if are_names else ()
+            )
 
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:

@@ -152,9 +152,8 @@ def _labels(path: Path, seen: set[str], reading: Reading) -> list[_Label]:
                 entries = fits.setdefault(file, []) if format.name == "csv" and holds_fits(document) else labels
                 for entry in format.read(document):
                     with document.at(entry.source.removeprefix(document.place()).removeprefix(", ")):
-                        entries.append(
-                            _Label(entry.checked(), file, _mentions(entry, file, format.file_for_each != "set"))
-                        )
+                        entry = entry.checked()
+                        entries.append(_Label(entry, file, _mentions(entry, file, format.file_for_each != "set")))
             elif not document.text.strip():
                 raise LineamentError("the file is empty")
             elif in_folder and file.suffix.lower() in (".csv", ".json", ".xml"):
