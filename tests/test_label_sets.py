@@ -116,6 +116,12 @@ def test_a_label_does_not_borrow_another_folders_image():
         read_dataset("set")
 
 
+def test_a_deleted_image_is_not_replaced_by_its_namesake():
+    put("a.png"), put("left/b.png")
+    with pytest.raises(LineamentError, match=r"no image 'left/a\.png'"):
+        read_dataset(put("labels.csv", table("left/a.png")))
+
+
 def test_fits_read_back_to_the_same_images_from_anywhere(monkeypatch):
     images = [put(name).resolve() for name in ("a.png", "out/a.png", "x/a.png", "out/=a.png", "out/ @a.png")]
     fits_file("out/fits.csv", images)

@@ -187,9 +187,11 @@ class ImageFinder:
         yield self._exactly(mention.folder / written)
         yield self._exactly(mention.folder / "images" / written)
         # A path from another computer, or from a project's root, still ends in the right name.
+        is_foreign = not os.path.isdir(mention.folder / "/".join(folders))  # noqa: PTH112
         endings = [
             self._exactly(mention.folder.joinpath(*folders[start:], name))._replace(strength=len(folders) - start)
             for start in range(1, len(folders) + 1)
+            if is_foreign
         ]
         if folders:  # results that went to standard output name images from the working folder
             endings.append(self._exactly(Path(written))._replace(strength=len(folders) - 0.5))
