@@ -9,14 +9,14 @@ import numpy as np
 
 from lineament.dataset import Dataset, checked_box
 from lineament.errors import LineamentError
-from lineament.imaging.orientation import CHANNELS, describe, view_object
 from lineament.imaging.sampling import as_source, resample
 from lineament.progress import Progress, silent
 from lineament.shapes.mirror import Mirror, find_mirror
 from lineament.shapes.placement import learn_placement
 from lineament.shapes.shape_model import ShapeModel, learn_shape_model, procrustes_mean
-from lineament.shapes.similarity import bounds, fit_pose, size_of
+from lineament.shapes.similarity import bounds, size_of
 from lineament.stages.examples import Examples, Scene, map_on_threads
+from lineament.stages.regression import Sites
 from lineament.storage.images import Picture
 
 FOLDS = 5
@@ -25,6 +25,7 @@ CROP_MARGIN = 0.75
 CROP_PIXELS = 1_000_000_000
 """All crops together hold about this many pixels at most."""
 LARGEST_OBJECT = 512
+SMALLEST_SOUGHT = 40.0
 MOST_MIRRORED = 4_000
 SCENES, SCENE_OBJECT, SCENE_SIDE = 200, 64, 800
 
@@ -58,7 +59,11 @@ def prepare(data: Dataset, *, jobs: int = 1, seed: int = 0, progress: Progress =
         shape_model = learn_shape_model(crop_labels)
     placement = learn_placement(shape_model.mean, shapes, boxes, image_sizes)
     filled, known = shape_model.complete(crop_labels), ~np.isnan(crop_labels[..., 0])
-    return Examples(images, filled, known, crop_boxes, folds, shape_model, placement, scenes, bool(mirror), jobs, seed)
+    least = float(size_of(shapes).min())
+    smallest = max(least / 8, min(0.7 * least, SMALLEST_SOUGHT), 12.0)
+    return Examples(
+        images, filled, known, crop_boxes, folds, shape_model, placement, scenes, smallest, bool(mirror), jobs, seed
+    )
 
 
 def _read_crops(
@@ -147,12 +152,10 @@ def _looks_symmetric(images: list[np.ndarray], shapes: np.ndarray, shape_model: 
 
     The corners of a card are symmetric, and what is printed on it is not.
     """
-    side = 4
+    sites = Sites.covering(shape_model.mean, across=16, side=4, count=40)
 
     def features(image: np.ndarray, shape: np.ndarray) -> np.ndarray:
-        out = np.empty(len(shape) * side * side * CHANNELS, np.float32)
-        describe(view_object(as_source(image), fit_pose(shape_model.mean, shape), shape, 16, 2, side), shape, side, out)
-        return out
+        return sites.features(as_source(image), shape_model.mean, shape, shape)[: sites.length]
 
     chosen = np.unique(np.linspace(0, len(images) - 1, 100).astype(int))
     twins = _reflected(shapes[chosen][:, mirror.twins], np.array([images[i].shape[::-1] for i in chosen]), mirror.axis)

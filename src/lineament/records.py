@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,6 +34,16 @@ class Record:
     def check_points(self, count: int, modes: int) -> None:
         """Refuse a shape model that has this many points and modes, if it does not suit this record."""
 
+    def descendants(self) -> Iterator["Record"]:
+        """The records that this one holds, however deep."""
+        waiting = list(self._values())
+        while waiting:
+            if isinstance(value := waiting.pop(), tuple):
+                waiting += value
+            elif isinstance(value, Record):
+                waiting += value._values()
+                yield value
+
     def require(self, condition: object, what: str) -> None:
         if not condition:
             raise LineamentError(f"{type(self).__name__} needs {what}")
@@ -57,7 +68,10 @@ class Record:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send the fields alone to another process, where they are frozen again."""
-        return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))  # type: ignore[arg-type]
+        return type(self), self._values()
+
+    def _values(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))  # type: ignore[arg-type]
 
 
 def _aligned_copy(array: np.ndarray, line: int = 64) -> np.ndarray:

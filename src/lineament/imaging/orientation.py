@@ -37,7 +37,9 @@ def pool_orientations(frame: np.ndarray, pool: int, rows: int, columns: int) -> 
             for x in range(0, columns * pool, LANES):
                 at = centre + x
                 store(slopes, 2 * line * span + x, load(frame, at + 1, LANES) - load(frame, at - 1, LANES))
-                store(slopes, (2 * line + 1) * span + x, load(frame, at + stride, LANES) - load(frame, at - stride, LANES))
+                store(
+                    slopes, (2 * line + 1) * span + x, load(frame, at + stride, LANES) - load(frame, at - stride, LANES)
+                )
         for column in range(columns):
             cell = splat(0, CHANNELS)
             for line in range(pool):
@@ -76,19 +78,19 @@ def view_object(source: np.ndarray, pose: Pose, points: np.ndarray, across: int,
 
 
 @kernel
-def describe(view: View, points: np.ndarray, side: int, out: np.ndarray) -> None:
-    """Write, for each point in turn, the `side` x `side` cells around it as a vector of length 1 at most.
+def describe(view: View, points: np.ndarray, side: int, spacing: int, out: np.ndarray) -> None:
+    """Write, `spacing` apart, the `side` x `side` cells around each point as a vector of length 1 at most.
 
     The view must be larger than `side` each way. The cells are interpolated, divided by their sum, and square-rooted.
     """
     cells, (a, b, tx, ty), contrast = view
     rows, columns = cells.shape[0], cells.shape[1]
-    stride, length, half = columns * CHANNELS, side * side * CHANNELS, (side - 1) / 2
+    stride, half = columns * CHANNELS, (side - 1) / 2
     for i in range(len(points)):
         x = clamp(a * points[i, 0] - b * points[i, 1] + tx - half, 0.0, columns - side - 0.001)
         y = clamp(b * points[i, 0] + a * points[i, 1] + ty - half, 0.0, rows - side - 0.001)
         across, down = splat(x - int(x), CHANNELS), splat(y - int(y), CHANNELS)
-        summed, to = splat(0, CHANNELS), i * length
+        summed, to = splat(0, CHANNELS), i * spacing
         for row in range(int(y), int(y) + side):
             for column in range(int(x), int(x) + side):
                 at = row * stride + column * CHANNELS
@@ -100,5 +102,20 @@ def describe(view: View, points: np.ndarray, side: int, out: np.ndarray) -> None
                 summed += cell
                 to += CHANNELS
         scale = 1 / (total(summed) + FAINT * contrast * side * side + 1e-30)
-        for at in range(i * length, to, CHANNELS):
+        for at in range(i * spacing, to, CHANNELS):
             store(out, at, sqrt(load(out, at, CHANNELS) * scale))
+
+
+@kernel
+def halve(view: View) -> View:
+    """The same view with cells twice as large."""
+    cells, to_cells, contrast = view
+    rows, columns, stride = cells.shape[0] // 2, cells.shape[1] // 2, cells.shape[1] * CHANNELS
+    larger = np.empty((rows, columns, CHANNELS), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            at = 2 * (row * stride + column * CHANNELS)
+            upper = load(cells, at, CHANNELS) + load(cells, at + CHANNELS, CHANNELS)
+            lower = load(cells, at + stride, CHANNELS) + load(cells, at + stride + CHANNELS, CHANNELS)
+            store(larger, (row * columns + column) * CHANNELS, upper + lower)
+    return larger, compose((0.5, 0.0, -0.25, -0.25), to_cells), 4 * contrast

@@ -1,4 +1,4 @@
-"""Matrices of 8-bit weights, which stay in the processor's cache, and their products with feature vectors."""
+"""Products of matrices with feature vectors. Large matrices are of 8 bits, and stay in the processor's cache."""
 
 import numpy as np
 
@@ -13,17 +13,25 @@ def padded(length: int, multiple: int = LANES) -> int:
     return -(-length // multiple) * multiple
 
 
-def quantise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(..., rows, columns) as int8 padded with zeros for `project`, and the float32 unit of each of its rows."""
+def pad(matrix: np.ndarray) -> np.ndarray:
+    """(..., rows, columns) as float32, with the zeros that `project` needs around it."""
     *stack, rows, columns = matrix.shape
     whole = np.zeros((*stack, padded(rows, ROW_BLOCK), padded(columns)), np.float32)
     whole[..., :rows, :columns] = matrix
+    return whole
+
+
+def quantise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix as padded int8, and the float32 unit of each of its rows."""
+    whole = pad(matrix)
     units = np.maximum(abs(whole).max(-1), 1e-20) / np.float32(127)
     return np.rint(whole / units[..., None]).astype(np.int8), units
 
 
 @kernel
-def project(weights: np.ndarray, first_row: int, vector: np.ndarray, start: int, out: np.ndarray, to: int, rows: int) -> None:
+def project(
+    weights: np.ndarray, first_row: int, vector: np.ndarray, start: int, out: np.ndarray, to: int, rows: int
+) -> None:
     """`out[to + r] = weights[first_row + r] . vector[start:]` for `rows` rows. Leading axes count as more rows."""
     length = weights.shape[-1]
     for row in range(0, rows, ROW_BLOCK):

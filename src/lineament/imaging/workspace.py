@@ -1,5 +1,6 @@
 """One image while a model works on it."""
 
+import copy
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,6 +32,12 @@ class Workspace:
         self.source = as_source(pixels)
         self.path: list[Step] | None = [] if keep_path else None
         self._kept: dict[Hashable, Any] = {}
+
+    def fresh(self) -> "Workspace":
+        """The same pixels, with nothing kept."""
+        other = copy.copy(self)
+        other._kept = {}
+        return other
 
     def frame(self, pose: Pose, height: int, width: int) -> np.ndarray:
         """(height, width) float32 grey levels, in the image's own range. `pose` takes their (x, y) to the image."""

@@ -85,4 +85,6 @@ def learn_placement(mean: np.ndarray, shapes: np.ndarray, boxes: np.ndarray, ima
     usual = np.median(boxes / extents, axis=0)
     spread = np.sqrt((((boxes - usual * extents) / box_sizes[:, None]) ** 2).mean())
     is_standard = spread < STANDARD_SPREAD
-    return Placement(mean, tuple(shift), np.median(sizes / box_sizes), tuple(angles), tuple(usual) if is_standard else None)
+    return Placement(
+        mean, tuple(shift), np.median(sizes / box_sizes), tuple(angles), tuple(usual) if is_standard else None
+    )

@@ -40,6 +40,8 @@ class Examples:
     shape_model: ShapeModel
     placement: Placement
     scenes: list[Scene]
+    smallest_sought: float
+    """The least size, in pixels, at which the detector is to look for the object."""
     mirrored: bool
     jobs: int
     seed: int

@@ -1,0 +1,97 @@
+"""Sliding linear templates over an image's orientation cells, at many sizes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lineament.compiled import kernel
+from lineament.imaging.orientation import CHANNELS, FAINT, view_grid
+from lineament.imaging.projection import ROW_BLOCK
+from lineament.imaging.sampling import LANES
+from lineament.shapes.similarity import Pose
+from lineament.simd import load, splat, sqrt, store, total
+
+POOL = 4
+SCALE_STEP = 2 ** (1 / 3)
+OVERHANG = 2
+"""Windows may reach this many cells beyond the image."""
+BAND_CELLS = 60_000
+"""A large level is scanned in bands of about this many cells, which bounds the memory."""
+
+
+def cell_map(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> np.ndarray:
+    """(rows, columns, 8) cells, each normalised by the contrast of the 3 x 3 around it."""
+    a, b, tx, ty = to_image
+    cells, _, contrast = view_grid(source, (a, b, tx - a + b, ty - b - a), POOL, rows + 2, columns + 2)
+    return _normalise(cells, contrast)
+
+
+def levels(
+    source: np.ndarray, window: tuple[int, int], smallest_cell: float, largest_cell: float
+) -> Iterator[tuple[np.ndarray, Pose]]:
+    """Cell maps that between them hold every window of an image, with the pose from each to the image."""
+    height, width = source.shape[:2]
+    # Sizes count down from the whole image's, so that an object that fills the frame is met exactly.
+    cell = min(height / max(window[0] - 2 * OVERHANG, 1), width / max(window[1] - 2 * OVERHANG, 1))
+    while cell * SCALE_STEP**0.5 > smallest_cell:
+        if cell <= largest_cell:
+            rows, columns = (
+                max(round(side / cell) + 2 * OVERHANG, least)
+                for side, least in zip((height, width), window, strict=True)
+            )
+            left, top = (width - 1 - (columns - 1) * cell) / 2, (height - 1 - (rows - 1) * cell) / 2
+            band = max(BAND_CELLS // columns, window[0])
+            for first in range(0, rows - window[0] + 1, band):
+                pose = cell, 0.0, left, top + first * cell
+                yield cell_map(source, pose, min(band + window[0] - 1, rows - first), columns), pose
+        cell /= SCALE_STEP
+
+
+@kernel
+def _normalise(cells: np.ndarray, contrast: float) -> np.ndarray:
+    rows, columns, stride = cells.shape[0] - 2, cells.shape[1] - 2, cells.shape[1] * CHANNELS
+    out = np.empty((rows, columns, CHANNELS), np.float32)
+    for row in range(rows):
+        before = here = splat(0, CHANNELS)
+        for column in range(columns + 2):
+            at = row * stride + column * CHANNELS
+            after = (
+                load(cells, at, CHANNELS) + load(cells, at + stride, CHANNELS) + load(cells, at + 2 * stride, CHANNELS)
+            )
+            if column >= 2:
+                scale = 9 / (total(before + here + after) + 9 * FAINT * contrast + 1e-30)
+                cell = load(cells, at + stride - CHANNELS, CHANNELS)
+                store(out, (row * columns + column - 2) * CHANNELS, sqrt(cell * scale))
+            before, here = here, after
+    return out
+
+
+@kernel
+def correlate(cells: np.ndarray, templates: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best score at each window's top left cell, and the template that gave it.
+
+    Templates are (a multiple of 4, rows, an even number of columns, 8).
+    """
+    count, height, width, _ = templates.shape
+    rows, columns = cells.shape[0] - height + 1, cells.shape[1] - width + 1
+    scores, chosen = np.empty((rows, columns), np.float32), np.zeros((rows, columns), np.int64)
+    stride, line, size = cells.shape[1] * CHANNELS, width * CHANNELS, height * width * CHANNELS
+    for row in range(rows):
+        for column in range(columns):
+            best, corner = np.float32(-1e30), row * stride + column * CHANNELS
+            for block in range(0, count, ROW_BLOCK):
+                first = second = third = fourth = splat(0, LANES)
+                for y in range(height):
+                    for x in range(0, line, LANES):
+                        values, at = load(cells, corner + y * stride + x, LANES), block * size + y * line + x
+                        first += values * load(templates, at, LANES)
+                        second += values * load(templates, at + size, LANES)
+                        third += values * load(templates, at + 2 * size, LANES)
+                        fourth += values * load(templates, at + 3 * size, LANES)
+                number = block
+                for score in (total(first), total(second), total(third), total(fourth)):
+                    if score + biases[number] > best:
+                        best, chosen[row, column] = score + biases[number], number
+                    number += 1
+            scores[row, column] = best
+    return scores, chosen
