@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
+from lineament.storage.atomic import atomic_write
 from lineament.storage.images import ImageSource, Picture
 
 if TYPE_CHECKING:
-    from lineament.model import Fit
+    from lineament.fitting import Fit
 
 Colour = tuple[int, int, int]
 Outlines = Sequence[Sequence[int]]
@@ -22,6 +24,7 @@ SHADOW_COLOUR = (8, 14, 22)
 BACKDROP_COLOUR = (24, 28, 34)
 COVERAGE = 0.9
 CLOSE_UP_MARGIN = 1.35
+SIGNATURE = "Drawn by Lineament"
 
 
 def draw(
@@ -82,6 +85,25 @@ def close_up(
         covariance = fit.covariance * zoom**2 if ellipses else None
         _mark(canvas, placed(fit.points), covariance, fit.hidden, OBJECT_COLOURS[0], outlines)
     return canvas
+
+
+def save_drawing(drawing: Image.Image, path: Path) -> None:
+    """Write a PNG or else a JPEG, with a comment by which `is_drawing` tells it from a photo."""
+    with atomic_write(path) as temporary:
+        if path.suffix.lower() == ".png":
+            text = PngImagePlugin.PngInfo()
+            text.add_text("comment", SIGNATURE)
+            drawing.save(temporary, "PNG", pnginfo=text, compress_level=3)
+        else:
+            drawing.save(temporary, "JPEG", comment=SIGNATURE, quality=92, subsampling=0)
+
+
+def is_drawing(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return SIGNATURE.encode() in file.read(256)
+    except OSError:
+        return False
 
 
 def ellipse_outlines(points: np.ndarray, covariance: np.ndarray, *, coverage: float = COVERAGE) -> np.ndarray:

@@ -9,9 +9,10 @@ from importlib import import_module
 
 import typer
 
+import lineament
 from lineament.cli.messages import in_plain_words
 
-COMMANDS = ["check", "convert"]
+COMMANDS = ["train", "fit", "evaluate", "check", "convert", "info", "demo"]
 
 app = typer.Typer(
     help="Learn the landmarks of any object from a few labelled images, then find them in photos and video.",
@@ -22,14 +23,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for name in COMMANDS:
-    app.command(name)(in_plain_words(getattr(import_module(f"{__name__}.{name}"), name)))
+    module = import_module(f"{__name__}.{name}")
+    app.command(name, **getattr(module, "COMMAND", {}))(in_plain_words(getattr(module, name)))
 
 
 def show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"lineament {version('lineament')}")
+        print(f"lineament {lineament.__version__}")
         raise typer.Exit
 
 

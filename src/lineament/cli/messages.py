@@ -2,9 +2,11 @@
 
 import functools
 import os
+import shutil
 import sys
+import textwrap
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -42,19 +44,50 @@ def in_plain_words(command: Callable[..., None]) -> Callable[..., None]:
                 command(**options)
             sys.stdout.flush()
         except LineamentError as error:
-            fail(error)
+            fail(_with_notes(error, error))
         except BrokenPipeError:
             # Python flushes standard output once more as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             fail("the output was closed before the end", BROKEN_PIPE)
         except OSError as error:
-            fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
-        except MemoryError:
-            fail("out of memory")
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+            fail(_with_notes(cause, error))
+        except MemoryError as error:
+            fail(_with_notes("out of memory", error))
         except KeyboardInterrupt as interruption:
-            fail("; ".join(["interrupted", *interruption.args]), INTERRUPTED)
+            fail(_with_notes("interrupted", interruption), INTERRUPTED)
 
     return run
+
+
+def _with_notes(cause: object, error: BaseException) -> str:
+    return "; ".join([str(cause), *getattr(error, "__notes__", ())])
+
+
+@contextmanager
+def working(*, shown: bool = True) -> Iterator[Progress]:
+    """A progress bar for work that runs kernels, and a word on the wait if they have to be compiled."""
+    from lineament.compiled import compiling
+
+    notice = "Compiling for this machine. That takes a while, and is done only once."
+    with progress_bar(shown=shown) as progress, compiling(lambda: say(notice)):
+        yield progress
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print columns: the first to the left, and the others to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        print(name.ljust(first), *map(str.rjust, cells, others), sep="  ")
+
+
+def print_facts(facts: Sequence[tuple[str, str]]) -> None:
+    """Print each text beside its label."""
+    indent = max(len(label) for label, _ in facts) + 2
+    width = max(shutil.get_terminal_size((120, 0)).columns - indent, 40)
+    for label, text in facts:
+        lines = [part for line in text.splitlines() for part in textwrap.wrap(line, width, break_on_hyphens=False)]
+        print(label.ljust(indent) + f"\n{' ' * indent}".join(lines))
 
 
 @contextmanager

@@ -31,8 +31,6 @@ def plot_curves(errors: Mapping[str, ArrayLike], *, limit: float = FAILURE, axes
         axes.plot(thresholds, cumulative_curve(values, thresholds), **line_style(index))
     axes.set(xlim=(0, limit), ylim=(0, 1.005), xlabel="Error, in object sizes", ylabel="Objects within that error")
     axes.yaxis.set_major_formatter("{x:.0%}")
-    axes.grid(color="#e4e7eb")
-    axes.spines[["top", "right"]].set_visible(False)
     # Matplotlib would drop a name that starts with an underscore, and read one with dollar signs as a formula.
     legend = axes.legend(axes.lines[-len(errors) :], [" "] * len(errors), loc="lower right", frameon=False)
     for text, name in zip(legend.get_texts(), errors, strict=True):
@@ -47,8 +45,12 @@ def line_style(index: int) -> dict:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes[index // len(COLOURS) % 3], "linewidth": 1.8}
 
 
-def new_axes() -> "Axes":
+def new_axes(width: float = 6, height: float = 4) -> "Axes":
     """Axes in a figure of their own, which needs no display and leaves pyplot's state alone."""
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(6, 4), layout="constrained").subplots()
+    axes = Figure(figsize=(width, height), layout="constrained").subplots()
+    axes.grid(color="#e4e7eb")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes

@@ -1,0 +1,103 @@
+"""The workers of a Dask cluster. They read the images, and write the drawings, at the same paths as this machine."""
+
+import errno
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from lineament.batch.running import Done, Workers, perform_chunk
+from lineament.batch.tasks import Task
+from lineament.errors import LineamentError
+from lineament.model import Model
+
+try:
+    from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+except ImportError:
+    raise LineamentError('a scheduler needs Dask: install Lineament with its "dask" extra') from None
+
+
+class _Resident(WorkerPlugin):
+    """The scheduler sends a plugin once to each worker, also to one that joins or restarts later."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+
+@contextmanager
+def cluster(model: Model, address: str) -> Iterator[Workers]:
+    name = f"lineament-{secrets.token_hex(8)}"
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise LineamentError(f"{address}: no Dask scheduler answers there ({error})") from error
+
+    @contextmanager
+    def asking() -> Iterator[None]:
+        try:
+            yield
+        except KilledWorker as error:
+            raise LineamentError(f"{address}: the same images ended several workers; see the workers' logs") from error
+        except (OSError, CancelledError) as error:
+            raise LineamentError(f"{address}: the connection to the scheduler was lost") from error
+
+    def start(chunk: list[Task]) -> Callable[[], Done]:
+        with asking():
+            future = client.submit(_perform_there, name, _Parcel(map(_portable, chunk)), pure=False)
+
+        def wait() -> Done:
+            with asking():
+                done = future.result()
+            _check_shared_disk(chunk, done)
+            return done
+
+        return wait
+
+    @lru_cache(maxsize=1)
+    def window(second: int) -> int:
+        with asking():
+            return 4 + 4 * sum(client.nthreads().values())
+
+    with client:
+        try:
+            with asking():
+                client.register_plugin(_Resident(model), name=name)
+        except ImportError as error:
+            raise LineamentError(f"{address}: the scheduler and its workers need Lineament too ({error})") from error
+        try:
+            yield Workers(start, lambda: window(int(time.monotonic())), chunk_seconds=0.25)
+        finally:
+            if client.status == "running":
+                with suppress(OSError):
+                    client.unregister_worker_plugin(name)
+
+
+class _Parcel:
+    """Tasks in a wrapper that Dask does not take apart in search of futures."""
+
+    def __init__(self, tasks: Iterator[Task]) -> None:
+        self.tasks = list(tasks)
+
+
+def _perform_there(name: str, parcel: _Parcel) -> Done:
+    resident = get_worker().plugins[name]
+    assert isinstance(resident, _Resident)
+    return perform_chunk(resident.model, parcel.tasks)
+
+
+def _portable(task: Task) -> Task:
+    """The task with absolute paths, as a worker has a working directory of its own."""
+    image = Path(task.image).absolute() if isinstance(task.image, str | os.PathLike) else task.image
+    return replace(task, image=image, drawing=task.drawing and task.drawing.absolute())
+
+
+def _check_shared_disk(chunk: list[Task], done: Done) -> None:
+    for task, outcomes in zip(chunk, done[0], strict=True):
+        missing = outcomes[0][1] == os.strerror(errno.ENOENT)
+        if missing and isinstance(task.image, str | os.PathLike) and Path(task.image).exists():
+            raise LineamentError(f"{Path(task.image).absolute()}: a worker has no such file; it needs a shared disk")

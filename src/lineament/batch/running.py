@@ -1,0 +1,87 @@
+"""Tasks handed to workers in chunks, with their results kept in order and only a few of them in memory."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from lineament.batch.tasks import Outcome, Result, Task, perform, results_of
+from lineament.errors import LineamentError
+from lineament.model import Model
+
+Done = tuple[list[list[Outcome]], float]
+"""The outcomes of a chunk's tasks, and the seconds that they took."""
+
+LARGEST_CHUNK = 64
+
+
+@dataclass(frozen=True)
+class Workers:
+    start: Callable[[list[Task]], Callable[[], Done]]
+    """Starts on a chunk, and returns the function that waits for it."""
+    window: Callable[[], int]
+    """How many chunks to keep under way."""
+    chunk_seconds: float
+    """Long enough to make up for handing a chunk over, and short enough to share the work evenly."""
+
+
+def run(
+    model: Model, tasks: Iterable[Task], *, jobs: int | None = None, scheduler: str | None = None
+) -> Generator[list[Result], None, None]:
+    """Yield each task's results."""
+    if jobs is not None and jobs < 1:
+        raise LineamentError(f"jobs is at least 1, not {jobs}")
+    if scheduler is not None:
+        from lineament.batch.cluster import cluster
+
+        team = cluster(model, scheduler)
+    else:
+        team = _threads(model, jobs or core_count())
+    with team as workers:
+        yield from _in_order(workers, iter(tasks))
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def perform_chunk(model: Model, tasks: list[Task]) -> Done:
+    start = time.perf_counter()
+    return [perform(model, task) for task in tasks], time.perf_counter() - start
+
+
+@contextmanager
+def _threads(model: Model, jobs: int) -> Iterator[Workers]:
+    pool = ThreadPoolExecutor(jobs, thread_name_prefix="lineament")
+    try:
+        yield Workers(lambda chunk: pool.submit(perform_chunk, model, chunk).result, lambda: 3 * jobs, 0.03)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _in_order(workers: Workers, tasks: Iterator[Task]) -> Iterator[list[Result]]:
+    under_way: deque[tuple[list[Task], Callable[[], Done]]] = deque()
+    size = 1
+    while True:
+        while len(under_way) < workers.window() and (chunk := _take(tasks, size)):
+            under_way.append((chunk, workers.start(chunk)))
+        if not under_way:
+            return
+        chunk, wait = under_way.popleft()
+        outcomes, seconds = wait()
+        size = min(2 * size, LARGEST_CHUNK, 1 + int(workers.chunk_seconds * len(chunk) / (seconds + 1e-6)))
+        yield from map(results_of, chunk, outcomes)
+
+
+def _take(tasks: Iterator[Task], size: int) -> list[Task]:
+    """Up to `size` tasks. An image that is in memory ends the chunk, so that few are held at once."""
+    chunk = []
+    for task in tasks:
+        chunk.append(task)
+        if len(chunk) == size or not isinstance(task.image, str | os.PathLike):
+            break
+    return chunk

@@ -1,0 +1,55 @@
+"""`lineament fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from lineament.cli.options import Boxes, Force, ImageFolder, Jobs, ModelFile, check_report, check_writable
+from lineament.errors import LineamentError
+
+
+def fit(
+    paths: Annotated[list[Path] | None, Argument(metavar="IMAGES", help="Image files, or folders of them.")] = None,
+    model_file: ModelFile = None,
+    boxes: Boxes = None,
+    all: Annotated[bool, Option("--all", help="A row for every object found, not only the best.")] = False,
+    pins: Annotated[
+        Path | None, Option(metavar="LABELS", help="Complete partly labelled objects, keeping their points.")
+    ] = None,
+    image_folder: ImageFolder = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Its extension picks the format. [default: CSV, printed]"),
+    ] = None,
+    to: Annotated[str | None, Option(metavar="FORMAT", help="The format to write, as for convert.")] = None,
+    covariance: Annotated[bool, Option("--covariance", help="Add each point's ellipse and hidden flag.")] = False,
+    draw: Annotated[Path | None, Option(metavar="DIR", help="Save the images there with their fits drawn.")] = None,
+    report: Annotated[Path | None, Option(metavar="HTML", help="Write a page with the least confident fits.")] = None,
+    jobs: Jobs = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with an unfinished run to the same output.")] = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")] = None,
+    force: Force = False,
+) -> None:
+    """Find the landmarks in images.
+
+    Gives a row for each image, for each box with --boxes, or for each object with --all. An image that cannot be read
+    gets a row that says why, and makes the exit status 1.
+    """
+    if not paths and not pins:
+        raise LineamentError("name the images to fit, or their folder")
+    if all and (boxes or pins):
+        raise LineamentError("--all searches for the objects, so it does not go with --boxes or --pins")
+    check_report(report)
+    check_writable(draw, is_folder=True)
+
+    from lineament.batch.planning import plan
+    from lineament.cli.fit_run import FitRun, Output
+    from lineament.model import load
+
+    destination = Output.checked(output, to, covariance=covariance, resume=resume, force=force)
+    model = load(model_file)
+    work = plan(model, paths or [], boxes=boxes or [], pins=pins, image_folder=image_folder, all=all, draw=draw)
+    work.inputs += [model_file] if model_file else []
+    if not FitRun(model, work, destination, report, jobs, scheduler).complete():
+        raise Exit(1)

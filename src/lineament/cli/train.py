@@ -1,0 +1,85 @@
+"""`lineament train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from lineament.cli.messages import counted, in_plain_words, print_facts, say, working
+from lineament.cli.options import Boxes, Force, ImageFolder, Jobs, check_writable
+from lineament.cli.settings import describe_settings, split_settings
+from lineament.methods import METHODS
+
+COMMAND = {
+    "context_settings": {"ignore_unknown_options": True},
+    "epilog": "\b\nMethods:\n" + "\n".join(f"  {name:7}{method.summary}" for name, method in METHODS.items()),
+}
+
+
+def show_settings(method: str | None) -> None:
+    if method is not None:
+        in_plain_words(lambda: print_facts(describe_settings(method)))()
+        raise Exit
+
+
+def train(
+    arguments: Annotated[list[str], Argument(metavar="DATA", help="Label files, or folders of them, in any format.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    boxes: Boxes = None,
+    image_folder: ImageFolder = None,
+    method: Annotated[str, Option(metavar="NAME", help="One of the methods below.")] = "fast",
+    features: Annotated[
+        str | None, Option(metavar="NAME", help="orientation, es or ni, for a method that has the choice.")
+    ] = None,
+    terms: Annotated[str, Option(metavar="TEXT", help="Terms of use, to keep in the model.")] = "",
+    jobs: Jobs = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="The same data and seed give the same model.")] = 0,
+    force: Force = False,
+    _settings: Annotated[
+        str | None,
+        Option(
+            "--settings", metavar="METHOD", help="List a method's own options.", is_eager=True, callback=show_settings
+        ),
+    ] = None,
+) -> None:
+    """Learn a model from labelled images.
+
+    Prints the error to expect on new images, and names the labels that look wrong. Each method has options of its own,
+    which --settings lists.
+    """
+    from lineament import training
+    from lineament.formats import Guard, inspect_dataset
+    from lineament.methods import settings_of
+
+    data, settings = split_settings([*arguments, *([] if features is None else ["--features", features])], method)
+    chosen = settings_of(method, **settings)
+    check_writable(output)
+    checkpoint = None
+    if hasattr(chosen, "checkpoint") and "checkpoint" not in settings:
+        checkpoint = Path(f"{output}.checkpoint")
+        settings["checkpoint"] = str(checkpoint)
+
+    reading = inspect_dataset(data, boxes=boxes, images=image_folder)
+    dataset = reading.checked()
+    guard = Guard(reading.files, force)
+    guard.check(output)
+    guard.check(settings.get("checkpoint"))
+    for note in reading.notes:
+        say(f"note: {note}")
+    say(f"Training {method} on {counted(len(dataset), 'object')} of {counted(len(dataset[0].points), 'point')}")
+    start = time.monotonic()
+    with working() as progress:
+        model = training.train(dataset, method, jobs=jobs, seed=seed, progress=progress, terms=terms, **settings)
+    model.save(output)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    say(f"Wrote {output} in {time.monotonic() - start:.0f} s")
+
+    record = model.record
+    print(
+        f"Held-out error, in object sizes: median {record.held_out_median:.4f}, mean {record.held_out_mean:.4f},"
+        f" {record.held_out_failed:.1%} failed"
+    )
+    if record.outliers:
+        print(f"Check the labels of {counted(len(record.outliers), 'shape outlier')}:", *record.outliers, sep="\n  ")
