@@ -2,19 +2,14 @@
 
 import io
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from lineament.cli.messages import counted, progress_bar
+from lineament.cli.options import Boxes, Data, ImageFolder
 
 
-def check(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Label files, or folders that hold them.")],
-    boxes: Annotated[list[Path] | None, typer.Option(metavar="CSV", help="Detector boxes: image,x0,y0,x1,y1.")] = None,
-    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the images are, if elsewhere.")] = None,
-) -> None:
+def check(data: Data, boxes: Boxes = None, images: ImageFolder = None) -> None:
     """List every problem in labelled data, and rank the odd shapes.
 
     The exit status is 1 if there is a problem that stops training.

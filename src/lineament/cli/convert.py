@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lineament.cli.messages import counted, say
+from lineament.cli.options import Boxes, Data, Force, ImageFolder
 
 FORMAT_HELP = (
     "csv, pts, tps, asf, labelme, dlib, coco, cvat, deeplabcut or ljson. "
@@ -14,14 +15,14 @@ FORMAT_HELP = (
 
 
 def convert(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Label files, or folders that hold them.")],
+    data: Data,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="A file, or a folder if each image gets its own.")
     ],
     to: Annotated[str | None, typer.Option(metavar="FORMAT", help=FORMAT_HELP)] = None,
-    boxes: Annotated[list[Path] | None, typer.Option(metavar="CSV", help="Detector boxes: image,x0,y0,x1,y1.")] = None,
-    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the images are, if elsewhere.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an input or a label file.")] = False,
+    boxes: Boxes = None,
+    images: ImageFolder = None,
+    force: Force = False,
 ) -> None:
     """Write labels in another format, and say what it cannot hold."""
     from lineament.formats import Guard, format_for, inspect_dataset, write_dataset
