@@ -7,7 +7,7 @@ import numpy as np
 
 from lineament.compiled import kernel
 from lineament.imaging.workspace import Step
-from lineament.shapes.belief import Belief, update
+from lineament.shapes.belief import Belief, move, update
 from lineament.shapes.shape_model import POSE_PARAMETERS
 from lineament.shapes.similarity import fit_pose, invert
 
@@ -20,6 +20,17 @@ class Linearisation(NamedTuple):
     information: np.ndarray
 
 
+class StepControl(NamedTuple):
+    longest: float = np.inf
+    """A step that would move the points further, in object sizes and as a root mean square, is shortened."""
+    backtrack: bool = False
+    """Whether half of a step is taken back, again and again, while it leaves the objective higher."""
+
+
+FREE = StepControl()
+ADDITIVE = np.zeros((0, 0, 0))
+
+
 def descend(
     linearise: Callable[[np.ndarray], Linearisation],
     belief: Belief,
@@ -29,23 +40,43 @@ def descend(
     tolerance: float = 0.0,
     path: list[Step] | None = None,
     name: str = "",
+    start: np.ndarray | None = None,
+    control: StepControl = FREE,
+    composition: np.ndarray = ADDITIVE,
+    stepped: Callable[[np.ndarray], object] | None = None,
 ) -> Belief:
     """Minimise the cost, plus `shape_prior` times the shape's own, plus that of leaving the belief.
 
-    It stops early when a step moves the points by less than `tolerance` object sizes, as a root mean square.
-    The result's evidence is minus the last cost that was measured.
+    It starts at `start`, or else at the belief. It stops early when a step moves the points by less than `tolerance`
+    object sizes, as a root mean square. The result's evidence is minus the last cost that was measured.
+
+    With a (k, k, modes) `composition`, the cost is linearised in a reference frame, whose step p is the step
+    `p + (composition @ w) @ p` of a shape with the weights w. `stepped` is told each p that is taken.
     """
-    model, precision = belief.shape_model, belief.precision
+    model, precisions = belief.shape_model, [belief.precision]
+    priors = belief.points, belief.precision, model.mean, model.basis, model.variances, float(shape_prior)
+    lowest, best, step, moved = np.inf, belief.points, np.zeros(0), 0.0
 
     def advance(points: np.ndarray) -> tuple[float, float]:
-        nonlocal precision
+        nonlocal lowest, best, step, moved
         cost, hessian, information = linearise(points)
-        priors = belief.points, belief.precision, model.mean, model.basis, model.variances, shape_prior
-        precision, moved = _step(points, *priors, hessian, information)
+        here = points.copy() if control.backtrack else points
+        precision, penalty, *proposal = _step(points, *priors, hessian, information, composition, control.longest)
+        if control.backtrack and cost + penalty > lowest:
+            points[:] = (here + best) / 2
+            step, moved = step / 2, moved / 2
+            taken = -step
+        else:
+            lowest, best, (step, moved) = cost + penalty, here, proposal
+            taken = step
+        if stepped:
+            stepped(taken)
+        precisions.append(precision)
         return cost, moved
 
-    points, cost = iterate(advance, belief.points, iterations, tolerance, path, name)
-    return belief._replace(points=points, precision=precision, evidence=-cost)
+    points, cost = iterate(advance, belief.points if start is None else start, iterations, tolerance, path, name)
+    # A path ends with one more call, which only measures.
+    return belief._replace(points=points, precision=precisions[-1 if path is None else -2], evidence=-cost)
 
 
 def iterate(
@@ -85,31 +116,75 @@ def _step(
     shape_prior: float,
     hessian: np.ndarray,
     information: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """Move the points in place. Return the posterior precision, and how far they moved."""
+    composition: np.ndarray,
+    longest: float,
+) -> tuple[np.ndarray, float, np.ndarray, float]:
+    """Move the points in place. Return the posterior precision, the priors' cost before, the step and its length."""
     pose, count = fit_pose(mean, points), len(information)
     a, b, tx, ty = invert(pose)
-    shape, pull = np.empty(mean.size), np.empty(mean.size)
+    shape, away = np.empty(mean.size), np.empty(mean.size)
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
         shape[2 * i], shape[2 * i + 1] = a * x - b * y + tx, b * x + a * y + ty
         x, y = anchor[i, 0] - x, anchor[i, 1] - y
-        pull[2 * i], pull[2 * i + 1] = a * x - b * y, b * x + a * y
-    precision, total = np.empty((count, count)), np.zeros(count)
+        away[2 * i], away[2 * i + 1] = a * x - b * y, b * x + a * y
+    weights, to_anchor = _applied(basis[:count], shape), _applied(basis[:count], away)
+    prior, pull, penalty = anchor_precision.copy(), _applied(anchor_precision, to_anchor), 0.0
     for row in range(count):
-        weight = to_anchor = 0.0
-        for k in range(mean.size):
-            weight += basis[row, k] * shape[k]
-            to_anchor += basis[row, k] * pull[k]
-        for k in range(count):
-            precision[row, k] = hessian[row, k] + anchor_precision[row, k]
-            total[k] += anchor_precision[row, k] * to_anchor
-        total[row] += information[row]
+        penalty += pull[row] * to_anchor[row] / 2
         if row >= POSE_PARAMETERS:
             stiffness = shape_prior / variances[row - POSE_PARAMETERS]
-            precision[row, row] += stiffness
-            total[row] -= stiffness * weight
-    step, squares = update(points, pose, basis, precision, total), 0.0
+            prior[row, row] += stiffness
+            pull[row] -= stiffness * weights[row]
+            penalty += stiffness * weights[row] ** 2 / 2
+
+    directions, system = basis[:count].copy(), prior.copy()
+    if len(composition):  # the priors are taken to the reference frame, where no warp has to be inverted
+        carried = np.empty((count, count))
+        for row in range(count):
+            column = _applied(composition[row], weights[POSE_PARAMETERS:])
+            for k in range(count):
+                carried[k, row] = column[k] + (k == row)
+        directions, pull, half = _product(carried, directions), _applied(carried, pull), _product(carried, prior)
+        for row in range(count):
+            for k, value in enumerate(_applied(carried, half[row])):
+                system[row, k] = value
     for row in range(count):
-        squares += step[row] ** 2
-    return precision, np.sqrt(squares / len(points))
+        pull[row] += information[row]
+        for k in range(count):
+            system[row, k] += hessian[row, k]
+            prior[row, k] += hessian[row, k]
+
+    trial, squares = np.zeros(points.shape), 0.0
+    step = update(trial, (1.0, 0.0, 0.0, 0.0), directions, system, pull)
+    for value in trial.ravel():
+        squares += value * value
+    length = np.sqrt(squares / len(points))
+    share = longest / length if length > longest else 1.0
+    for row in range(count):
+        step[row] *= share
+    move(points, pose, directions, step)
+    return prior, penalty, step, length * share
+
+
+@kernel
+def _applied(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """`matrix @ vector`, for which Numba would import SciPy's BLAS."""
+    result = np.empty(len(matrix))
+    for row in range(len(matrix)):
+        value = 0.0
+        for k in range(len(vector)):
+            value += matrix[row, k] * vector[k]
+        result[row] = value
+    return result
+
+
+@kernel
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    result = np.zeros((len(left), right.shape[1]))
+    for row in range(len(left)):
+        for k in range(len(right)):
+            weight = left[row, k]
+            for column in range(right.shape[1]):
+                result[row, column] += weight * right[k, column]
+    return result
