@@ -65,11 +65,16 @@ def assemble(owner: Record, layers: Sequence[Layer], patches: int, side: int, ch
 
     Layers that do not fit each other are refused in the name of their owner.
     """
-    table, places, weights, numbers = [], [], [], []
+    table = []
+    places: list[np.ndarray] = []
+    weights: list[np.ndarray] = []
+    numbers: list[np.ndarray] = []
     for layer in layers:
         owner.require(isinstance(layer, Layer), "layers")
         groups, window, _, inputs, outputs = layer.weights.shape
-        owner.require(inputs == channels and window <= side and window * inputs % 2 == 0, "each layer to fit the one before")
+        owner.require(
+            inputs == channels and window <= side and window * inputs % 2 == 0, "each layer to fit the one before"
+        )
         steps = np.arange(0, side - window + 1, layer.stride)
         owners = (1, patches) if len(steps) == 1 else (1,)
         owner.require(groups in owners and len(layer.biases) in owners, "weights for all patches, or for each")
@@ -91,8 +96,8 @@ def assemble(owner: Record, layers: Sequence[Layer], patches: int, side: int, ch
         numbers.append(np.concatenate([[layer.unit, largest, 0 if layer.rectified else -np.inf], biases]))
         side = len(steps)
     owner.require(table and side == 1, "layers that end in one vector a patch")
-    arrays = np.array(table, np.int64), np.concatenate(places).astype(np.int32), np.concatenate(weights)
-    return Program(*map(_aligned_copy, (*arrays, np.concatenate(numbers).astype(np.float32))))
+    columns = ([table], np.int64), (places, np.int32), (weights, np.int16), (numbers, np.float32)
+    return Program(*(_aligned_copy(np.concatenate(parts, dtype=kind)) for parts, kind in columns))
 
 
 @simd.instruction
@@ -101,7 +106,7 @@ def _store_whole(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, sig: Any, values: Any) -> None:
         whole = builder.trunc(builder.fptosi(values[2], _SUMS), ir.VectorType(_SHORT, LANES))
-        builder.store(whole, simd.address(context, builder, array, *values[:2], whole.type), align=1)
+        builder.store(whole, simd.address(context, builder, array, values[0], values[1], whole.type), align=1)
 
     return types.void(array, types.intp, vector), emit
 
@@ -118,7 +123,9 @@ def _dot_products(typing: Any, x: Any, places: Any, weights: Any, cursor: Any, w
 
     def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
         def read(argument: int, offset: Any, kind: Any) -> Any:
-            return builder.load(simd.address(context, builder, sig.args[argument], values[argument], offset, kind), align=1)
+            return builder.load(
+                simd.address(context, builder, sig.args[argument], values[argument], offset, kind), align=1
+            )
 
         place, weight = cgutils.unpack_tuple(builder, values[3])
         rows, length, row_step = cgutils.unpack_tuple(builder, values[4])

@@ -1,10 +1,9 @@
 """`deep`: a whole-object network, then a coarse and a fine local network."""
 
-import dataclasses
 import importlib.util
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,18 +63,25 @@ def learn(examples: Examples, settings: Settings, progress: Progress) -> Learned
         mean = saved.get("mean", mean)
     validation = examples.select(np.flatnonzero(examples.folds == HELD_OUT_FOLD))
     with one_thread_each():
-        trainers = [Trainer(examples, design, mean, (examples.seed, i)) for i, design in enumerate(designs(mean, steps))]
+        trainers = [
+            Trainer(examples, design, mean, (examples.seed, i)) for i, design in enumerate(designs(mean, steps))
+        ]
         if saved:
             for index, trainer in enumerate(trainers):
                 trainer.restore({name[2:]: array for name, array in saved.items() if name.startswith(f"{index}/")})
         _train(trainers, examples, validation, checkpoint, progress)
     held_out, _ = _validated(trainers, validation)
-    stages = [_stage(trainers, index, stage.precision, held_out=False) for index, stage in enumerate(held_out)]
+    finals = [trainer.network() for trainer in trainers]
+    stages = [replace(stage, trunk=final.trunk, head=final.head) for stage, final in zip(held_out, finals, strict=True)]
     return Learned(tuple(stages), {HELD_OUT_FOLD: held_out})
 
 
 def _train(
-    trainers: list["Trainer"], examples: Examples, validation: Examples, checkpoint: Checkpoint | None, progress: Progress
+    trainers: list["Trainer"],
+    examples: Examples,
+    validation: Examples,
+    checkpoint: Checkpoint | None,
+    progress: Progress,
 ) -> None:
     """Advance the networks side by side. Each learns from simulated starts, so none waits for another."""
     steps, written = trainers[0].design.steps, -math.inf
@@ -84,30 +90,31 @@ def _train(
         until = min(trainers[0].step + STEPS_A_ROUND, steps)
         examples.map(lambda trainer: trainer.advance(until), trainers)  # noqa: B023
         if checkpoint and (until == steps or time.monotonic() > written + SECONDS_A_CHECKPOINT):
-            states = {f"{i}/{name}": array for i, trainer in enumerate(trainers) for name, array in trainer.state().items()}
+            states = {
+                f"{i}/{name}": array for i, trainer in enumerate(trainers) for name, array in trainer.state().items()
+            }
             checkpoint.write(states | {"mean": trainers[0].mean})
             written = time.monotonic()
         progress(f"Training networks: held-out error {_validated(trainers, validation)[1]:.4f}", until, steps)
 
 
-def _stage(trainers: list["Trainer"], index: int, precision: np.ndarray, held_out: bool) -> Network:
-    passes, settled = PASSES[index]
-    return dataclasses.replace(trainers[index].network(precision, held_out), passes=passes, settled=settled)
-
-
 def _validated(trainers: list["Trainer"], validation: Examples) -> tuple[tuple[Network, ...], float]:
-    """The networks that never saw `validation`, with the precision that each has there, and their mean error."""
+    """The networks that never saw `validation`, with the uncertainty that each has there, and their mean error."""
     model, count = validation.shape_model, len(validation)
     starts = validation.starts(-(-VALIDATION_FITS // count), np.random.default_rng(validation.seed))
     chosen = np.linspace(0, count * starts.shape[1] - 1, VALIDATION_FITS).astype(int)
-    objects, points = chosen // starts.shape[1], starts.reshape(-1, *model.mean.shape)[chosen]
-    truths, known, vague = validation.shapes[objects], validation.known[objects], Belief.around(model, model.mean)
+    objects, vague = chosen // starts.shape[1], Belief.around(model, model.mean)
+    beliefs = [vague._replace(points=points) for points in starts.reshape(-1, *model.mean.shape)[chosen]]
+    truths, known = validation.shapes[objects], validation.known[objects]
     workspaces, stages = [Workspace(validation.images[i]) for i in objects], []
-    for index in range(len(trainers)):
-        stage = _stage(trainers, index, vague.precision, held_out=True)
-        points = np.array([stage.apply(w, vague._replace(points=p)).points for w, p in zip(workspaces, points, strict=True)])
-        misses = as_points(as_complex(truths - points) / fit_poses(model.mean, truths)[0])
-        # The median deviation ignores the failures, which no Gaussian describes.
-        deviations = 1.48 * np.median(abs(misses.reshape(len(misses), -1) @ model.basis.T), axis=0)
-        stages.append(dataclasses.replace(stage, precision=np.diag(1 / (deviations**2 + model.noise))))
-    return tuple(stages), float((abs(as_complex(truths - points)) / size_of(truths)[:, None])[known].mean())
+    for trainer, (passes, settled) in zip(trainers, PASSES, strict=True):
+        stage = replace(trainer.network(held_out=True), passes=passes, settled=settled)
+        beliefs = list(map(stage.apply, workspaces, beliefs))
+        offsets = as_complex(truths - [belief.points for belief in beliefs])
+        misses = offsets / fit_poses(model.mean, truths)[0]
+        # Medians ignore the failures, which no Gaussian describes.
+        deviations = 1.48 * np.median(abs(as_points(misses).reshape(len(misses), -1) @ model.basis.T), axis=0)
+        surprise = np.median((abs(misses) / [belief.doubt for belief in beliefs]).mean(1, where=known))
+        precision = np.diag(1 / (deviations**2 + model.noise))
+        stages.append(replace(stage, precision=precision, doubt_unit=stage.doubt_unit * float(surprise)))
+    return tuple(stages), float((abs(offsets) / size_of(truths)[:, None])[known].mean())

@@ -34,11 +34,13 @@ class Network(Record):
     side: int
     """A patch's, in pixels."""
     unit: float
-    """Of the outputs, in object sizes."""
+    """Of the steps, in object sizes."""
     trunk: tuple[Layer, ...]
     head: tuple[Layer, ...]
     precision: np.ndarray
     """(m, m): of the shape model's parameters after this stage."""
+    doubt_unit: float
+    """The distance, in object sizes, that an output of 0 stands for. Real images are easier than the lessons."""
     passes: int = 1
     """The most times that it is applied."""
     settled: float = 0.0
@@ -49,7 +51,7 @@ class Network(Record):
         parameters, _ = self.require_array("precision", np.float64, None, None)
         self.require_array("precision", np.float64, parameters, parameters)
         self.require(isinstance(self.side, int) and self.side in range(LANES, 129, LANES), "patches of 16 to 128 px")
-        self.require(1 <= self.size <= 1024 and self.unit > 0, "a size of 1 to 1024 px and a positive unit")
+        self.require(1 <= self.size <= 1024 and min(self.unit, self.doubt_unit) > 0, "1 to 1024 px, and positive units")
         self.require(isinstance(self.passes, int) and 1 <= self.passes <= 16, "1 to 16 passes")
         self.require(self._programs and self.head[-1].biases.shape[1] == OUTPUTS * count, "three outputs a point")
         self.require(not self.local or self.trunk[-1].biases.shape[1] == LANES, f"messages of {LANES} numbers")
@@ -91,7 +93,9 @@ class Network(Record):
         for _ in range(self.passes):
             pose, frame_pose, height, width, corners = _look(self.mean, points, *self._view)
             patches = cut_patches(resample(workspace.source, frame_pose, height, width), corners, self.side)
-            points, doubt, residual, moved = _move(self.mean, points, pose, self._view[0], self.unit, self.outputs(patches))
+            points, doubt, residual, moved = _move(
+                self.mean, points, pose, self._view[0], float(self.unit), float(self.doubt_unit), self.outputs(patches)
+            )
             if workspace.path is not None:
                 workspace.path.append(Step("network", points.copy(), math.nan))
             if moved < self.settled:
@@ -149,7 +153,7 @@ def _add_votes(outputs: np.ndarray, messages: np.ndarray) -> None:
 
 @kernel
 def _move(
-    mean: np.ndarray, points: np.ndarray, pose: Pose, local: bool, unit: float, outputs: np.ndarray
+    mean: np.ndarray, points: np.ndarray, pose: Pose, local: bool, unit: float, doubt_unit: float, outputs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The new points, their doubts and residual covariances, and how far they moved on average, in object sizes."""
     a, b, tx, ty = pose
@@ -164,7 +168,7 @@ def _move(
             x, y, origin_x, origin_y = x + mean[i, 0], y + mean[i, 1], tx, ty
         moved[i, 0], moved[i, 1] = origin_x + a * x - b * y, origin_y + b * x + a * y
         distance += math.sqrt((moved[i, 0] - points[i, 0]) ** 2 + (moved[i, 1] - points[i, 1]) ** 2)
-        doubt[i] = unit * math.exp(clamp(float(outputs[OUTPUTS * i + 2]), -4.0, 4.0))
+        doubt[i] = doubt_unit * math.exp(clamp(float(outputs[OUTPUTS * i + 2]), -4.0, 4.0))
         # A mean distance d is a variance of 2 d^2 / pi, and the parameters account for about half of that.
         residual[i, 0, 0] = residual[i, 1, 1] = doubt[i] * doubt[i] / math.pi
         residual[i, 0, 1] = residual[i, 1, 0] = 0.0

@@ -95,12 +95,14 @@ class Trainer:
         joint = _dense(_dense(messages.flatten(1), weights["joint"]), weights["output"])
         return messages[..., :OUTPUTS] + JOINT_GAIN * joint.view(batch, -1, OUTPUTS)
 
-    def network(self, precision: np.ndarray, held_out: bool = False) -> Network:
-        """The stage as it is now, or as it was before it saw the held-out fold."""
+    def network(self, held_out: bool = False) -> Network:
+        """The stage as it is now, or as it was before it saw the held-out fold. Its uncertainty is a guess."""
         design, group = self.design, self.groups["held-out" if held_out else "weights"]
         weights = {name: value.numpy(force=True) for name, value in group.items()}
 
-        def layer(matrix: np.ndarray, window: int = 1, stride: int = 1, rectified: bool = False, more: object = 0) -> Layer:
+        def layer(
+            matrix: np.ndarray, window: int = 1, stride: int = 1, rectified: bool = False, more: object = 0
+        ) -> Layer:
             matrix = matrix.reshape(-1, *matrix.shape[-2:])
             kernels = matrix[..., :-1].mT.reshape(len(matrix), window, window, -1, matrix.shape[1])
             return Layer.rounded(kernels, matrix[..., -1] + more, stride, rectified)
@@ -113,11 +115,14 @@ class Trainer:
         if design.local:
             trunk.append(layer(weights["messages"]))
             head = [layer(weights["joint"]), layer(JOINT_GAIN * weights["output"])]
-        return Network(self.mean, design.local, design.size, design.side, design.error, (*trunk,), (*head,), precision)
+        view, precision = (self.mean, design.local, design.size, design.side), np.eye(4) / design.error**2
+        return Network(*view, design.error, tuple(trunk), tuple(head), precision, design.error)
 
     def state(self) -> dict[str, np.ndarray]:
         groups = self.groups.items()
-        arrays = {f"{group}/{name}": value.numpy(force=True) for group, values in groups for name, value in values.items()}
+        arrays = {
+            f"{group}/{name}": value.numpy(force=True) for group, values in groups for name, value in values.items()
+        }
         return arrays | {"step": np.array([self.step])}
 
     @torch.no_grad()
