@@ -155,7 +155,6 @@ def test_the_optimiser_beats_adam_on_badly_conditioned_least_squares():
         descend(weights, (weights - truth) @ batch.T @ batch, state, step, rate)
         rival.grad = (rival - truth) @ batch.T @ batch
         adam.step()
-    print((weights - truth).norm(), (rival - truth).norm())
     assert (weights - truth).norm() < 0.5 * (rival - truth).norm()
 
 

@@ -40,6 +40,9 @@ class Settings:
             raise LineamentError(f"steps must be 0 or more, not {self.steps}")
 
 
+RECIPES = {"deep": Settings()}
+
+
 def designs(mean: np.ndarray, steps: int) -> tuple[Design, ...]:
     whole = (4, 2, 16), (3, 2, 32), (3, 1, 48), (3, 2, 64), (4, 1, 128), (1, 1, 128)
     return (
