@@ -56,19 +56,84 @@ class Belief(NamedTuple):
 
     def observe(self, targets: np.ndarray, precisions: np.ndarray) -> "Belief":
         """The belief after measuring (n, 2) points with (n, 2, 2) precisions, in pixels. Zero says nothing."""
-        pose, basis = self.pose, self.shape_model.basis[: len(self.precision)]
-        linear = linear_part(pose)
-        offsets = np.nan_to_num(targets - self.points) @ np.linalg.inv(linear).T
-        precisions = linear.T @ precisions @ linear
-        # With its residual marginalised out, a point has this much to say about the parameters.
-        weights = np.linalg.solve(np.eye(2) + precisions @ self.residual, precisions)
-        weighted = (weights @ basis.T.reshape(-1, 2, len(basis))).reshape(-1, len(basis))
-        precision = self.precision + basis @ weighted
-        points = self.points.copy()
-        step = update(points, pose, self.shape_model.basis, precision, offsets.ravel() @ weighted)
-        gains = self.residual @ weights
-        points += (gains @ (offsets - (step @ basis).reshape(-1, 2))[..., None])[..., 0] @ linear.T
-        return self._replace(points=points, precision=precision, residual=self.residual - gains @ self.residual)
+        targets, precisions = np.array(targets, np.float64, order="C"), np.array(precisions, np.float64, order="C")
+        if targets.shape != self.points.shape or precisions.shape != self.residual.shape:
+            raise ValueError(f"{len(self.points)} points cannot be measured by {targets.shape} and {precisions.shape}")
+        points, precision, residual = self.points.copy(), self.precision.astype(np.float64), self.residual.copy()
+        _observe(points, precision, residual, self.shape_model.mean, self.shape_model.basis, targets, precisions)
+        return self._replace(points=points, precision=precision, residual=residual)
+
+
+Matrix = tuple[float, float, float, float]
+"""2x2, row by row."""
+
+
+@kernel
+def _matrix(stack: np.ndarray, i: int) -> Matrix:
+    return stack[i, 0, 0], stack[i, 0, 1], stack[i, 1, 0], stack[i, 1, 1]
+
+
+@kernel
+def _product(left: Matrix, right: Matrix) -> Matrix:
+    (a, b, c, d), (e, f, g, h) = left, right
+    return a * e + b * g, a * f + b * h, c * e + d * g, c * f + d * h
+
+
+@kernel
+def _observe(
+    points: np.ndarray,
+    precision: np.ndarray,
+    residual: np.ndarray,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    targets: np.ndarray,
+    precisions: np.ndarray,
+) -> None:
+    """Turn a belief's points, precision and residual into the posterior's, in place."""
+    pose, count = fit_pose(mean, points), len(precision)
+    a, b, _, _ = pose
+    weighted, offsets, gains = np.zeros((count, mean.size)), np.zeros(mean.size), np.zeros(residual.shape)
+    for i in range(len(points)):
+        x, y = targets[i, 0] - points[i, 0], targets[i, 1] - points[i, 1]
+        if not np.isfinite(x + y):
+            continue
+        offsets[2 * i], offsets[2 * i + 1] = (a * x + b * y) / (a * a + b * b), (a * y - b * x) / (a * a + b * b)
+        # With its residual marginalised out, a point has (I + measured spread)^-1 measured to say of the parameters.
+        measured, spread = _product((a, b, -b, a), _product(_matrix(precisions, i), (a, -b, b, a))), _matrix(residual, i)
+        p, q, r, s = _product(measured, spread)
+        scale = 1 / ((1 + p) * (1 + s) - q * r)
+        weight = _product(((1 + s) * scale, -q * scale, -r * scale, (1 + p) * scale), measured)
+        for row in range(count):
+            weighted[row, 2 * i] = weight[0] * basis[row, 2 * i] + weight[1] * basis[row, 2 * i + 1]
+            weighted[row, 2 * i + 1] = weight[2] * basis[row, 2 * i] + weight[3] * basis[row, 2 * i + 1]
+        gain = _product(spread, weight)
+        explained = _product(gain, spread)
+        for k in range(4):
+            gains[i, k // 2, k % 2] = gain[k]
+            residual[i, k // 2, k % 2] -= explained[k]
+    information = np.zeros(count)
+    for row in range(count):
+        information[row] = dot(weighted[row], offsets)
+        for other in range(row + 1):
+            precision[row, other] += dot(weighted[row], basis[other])
+            precision[other, row] = precision[row, other]
+    step = update(points, pose, basis, precision, information)
+    for row in range(count):
+        for k in range(mean.size):
+            offsets[k] -= step[row] * basis[row, k]
+    for i in range(len(points)):
+        x = gains[i, 0, 0] * offsets[2 * i] + gains[i, 0, 1] * offsets[2 * i + 1]
+        y = gains[i, 1, 0] * offsets[2 * i] + gains[i, 1, 1] * offsets[2 * i + 1]
+        points[i, 0] += a * x - b * y
+        points[i, 1] += b * x + a * y
+
+
+@kernel
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    summed = 0.0
+    for k in range(len(first)):
+        summed += first[k] * second[k]
+    return summed
 
 
 @kernel

@@ -1,0 +1,63 @@
+"""Constrained local models: DBASM, and the baselines that are other settings of the same parts."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lineament.errors import LineamentError
+from lineament.progress import Progress
+from lineament.stages import Learned, Stage, learn_with_folds
+from lineament.stages.examples import Examples
+from lineament.stages.local import Dynamics, Search, ShapePrior, Strategy, Weights
+from lineament.stages.local_detectors import Features, LocalDetectors, learn_detectors
+
+
+@dataclass(frozen=True)
+class Settings:
+    features: Features = "orientation"
+    """What the filters see: 8 orientation channels, or normalised grey levels as in the poster."""
+    sizes: tuple[int, ...] = (24, 38, 58, 88)
+    """The object's size in cells at each level, coarse to fine. A level searches 8 cells each way."""
+    modes: tuple[int, ...] = (6, 14, 30, 50)
+    """The shape modes that each level may move, if the shape model has so many."""
+    update: Literal["bayes", "regression"] = "bayes"
+    """How response maps move the shape. Regression learns that, and reads none of the settings below."""
+    strategy: Strategy = "kde"
+    """How a map becomes a position and a covariance: kernel density, weighted peak or Gaussian response."""
+    kernel_variances: tuple[float, ...] = (6.0, 3.0, 1.0)
+    """The variance of the mean shift's kernel, in cells squared, for each of a level's updates."""
+    weights: Weights = "full"
+    """What is kept of each landmark's covariance: all of it, its area, or nothing."""
+    dynamics: Dynamics = "second-order"
+    """The prior about the last estimate: with that estimate's covariance, without it, or none."""
+    dynamic_noise: float = 0.0
+    """How far each parameter may move the points in an update, beyond its usual range, in object sizes."""
+    shape_prior: ShapePrior = "anchored"
+    """What holds the shape plausible: a Gaussian about the mean shape, limits of 3 standard deviations, or nothing."""
+
+    def __post_init__(self) -> None:
+        variances = self.kernel_variances
+        for name, holds, wanted in (
+            ("sizes", 1 <= len(self.sizes) <= 16 and all(4 <= size <= 256 for size in self.sizes), "1 to 16 of 4 to 256"),
+            ("modes", len(self.modes) == len(self.sizes) and min(self.modes, default=0) >= 0, "one count for each size"),
+            ("kernel_variances", 1 <= len(variances) <= 100 and all(0.1 <= v <= 1e3 for v in variances), "0.1 to 1000"),
+            ("dynamic_noise", 0 <= self.dynamic_noise <= 1, "0 to 1"),
+        ):
+            if not holds:
+                raise LineamentError(f"{name} must be {wanted}, not {getattr(self, name)}")
+
+
+RECIPES = {
+    "dbasm": Settings(),
+    "asm": Settings(strategy="wpr", weights="isotropic", dynamics="none", shape_prior="clamped"),
+    "cqf": Settings(strategy="gr", dynamics="none", shape_prior="none"),
+    "bclm": Settings(strategy="gr", dynamics="none"),
+    "scms": Settings(weights="equal", dynamics="none"),
+    "drmf": Settings(update="regression"),
+}
+
+
+def searches(detectors: list[LocalDetectors], settings: Settings) -> tuple[Search, ...]:
+    """The levels of a Bayesian fit. Only the detectors are learned, so one set serves any such settings."""
+    names = "strategy", "kernel_variances", "weights", "dynamics", "dynamic_noise", "shape_prior"
+    shared = {name: getattr(settings, name) for name in names}
+    return tuple(Search(level, modes, **shared) for level, modes in zip(detectors, settings.modes, strict=True))
