@@ -1,5 +1,7 @@
 """Constrained local models: DBASM, and the baselines that are other settings of the same parts."""
 
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +11,7 @@ from lineament.stages import Learned, Stage, learn_with_folds
 from lineament.stages.examples import Examples
 from lineament.stages.local import Dynamics, Search, ShapePrior, Strategy, Weights
 from lineament.stages.local_detectors import Features, LocalDetectors, learn_detectors
+from lineament.stages.response_regression import learn_regressions
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,39 @@ class Settings:
                 raise LineamentError(f"{name} must be {wanted}, not {getattr(self, name)}")
 
 
+FEW_MODES = 3, 6, 12, 20
+"""Without an anchored prior, only the number of modes keeps a shape from following noise."""
+
 RECIPES = {
     "dbasm": Settings(),
-    "asm": Settings(strategy="wpr", weights="isotropic", dynamics="none", shape_prior="clamped"),
-    "cqf": Settings(strategy="gr", dynamics="none", shape_prior="none"),
+    "asm": Settings(modes=FEW_MODES, strategy="wpr", weights="isotropic", dynamics="none", shape_prior="clamped"),
+    "cqf": Settings(modes=FEW_MODES, strategy="gr", dynamics="none", shape_prior="none"),
     "bclm": Settings(strategy="gr", dynamics="none"),
-    "scms": Settings(weights="equal", dynamics="none"),
+    "scms": Settings(modes=FEW_MODES, weights="equal", dynamics="none", shape_prior="none"),
     "drmf": Settings(update="regression"),
 }
 
 
-def searches(detectors: list[LocalDetectors], settings: Settings) -> tuple[Search, ...]:
+def searches(detectors: Iterable[LocalDetectors], settings: Settings) -> tuple[Search, ...]:
     """The levels of a Bayesian fit. Only the detectors are learned, so one set serves any such settings."""
     names = "strategy", "kernel_variances", "weights", "dynamics", "dynamic_noise", "shape_prior"
     shared = {name: getattr(settings, name) for name in names}
     return tuple(Search(level, modes, **shared) for level, modes in zip(detectors, settings.modes, strict=True))
+
+
+def learn(examples: Examples, settings: Settings, progress: Progress) -> Learned:
+    steps, done = len(settings.sizes) * (1 + len(examples.held_folds(100))), itertools.count()
+
+    def stages(some: Examples) -> tuple[Stage, ...]:
+        def levels() -> Iterator[LocalDetectors]:
+            for size in settings.sizes:
+                progress("Learning local detectors", next(done), steps)
+                yield learn_detectors(some, settings.features, size)
+
+        if settings.update == "regression":
+            return learn_regressions(some, levels(), settings.modes)
+        return searches(levels(), settings)
+
+    learned = learn_with_folds(stages, examples)
+    progress("Learning local detectors", steps, steps)
+    return learned
