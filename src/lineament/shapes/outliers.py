@@ -26,7 +26,8 @@ def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
     usable = np.flatnonzero(((~np.isnan(shapes[..., 0])).sum(1) >= 3) & (size_of(shapes) > 0))
     if len(usable) < FEWEST_SHAPES:
         return []
-    shapes = shapes[usable][:, ~np.isnan(shapes[usable, :, 0]).all(0)]
+    numbers = np.flatnonzero(~np.isnan(shapes[usable, :, 0]).all(0))
+    shapes = shapes[usable][:, numbers]
     mean = procrustes_mean(shapes)
     if np.isnan(mean).any():
         return []
@@ -42,7 +43,10 @@ def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
         misfits[folds == fold] = _misfits(shapes[folds == fold], models[fold])
     usual = max(np.median(misfits), LEAST_MISFIT)
     suspects = [i for i in np.argsort(-misfits) if misfits[i] > SUSPECT * usual]
-    return [Outlier(int(usable[i]), float(misfits[i] / usual), _cause(shapes[i], models[folds[i]])) for i in suspects]
+    return [
+        Outlier(int(usable[i]), float(misfits[i] / usual), _cause(shapes[i], models[folds[i]], numbers))
+        for i in suspects
+    ]
 
 
 def _offsets(shapes: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -65,7 +69,7 @@ def _misfits(shapes: np.ndarray, model: ShapeModel) -> np.ndarray:
     return _point_misfits(shapes, model).max(1)
 
 
-def _cause(shape: np.ndarray, model: ShapeModel) -> str:
+def _cause(shape: np.ndarray, model: ShapeModel, numbers: np.ndarray) -> str:
     distances = _point_misfits(shape[None], model)[0]
     worst = int(distances.argmax())
     swapped = np.repeat(shape[None], len(shape), 0)
@@ -73,7 +77,7 @@ def _cause(shape: np.ndarray, model: ShapeModel) -> str:
     misfits = _misfits(np.concatenate([swapped, shape[None] * (1, -1)]), model)
     if misfits.min() > distances.max() / 3:
         is_alone = np.quantile(distances, 0.85) < distances.max() / 4
-        return f"point {worst} is far from its place" if is_alone else "the points seem to be in another order"
+        return f"point {numbers[worst]} is far from its place" if is_alone else "the points seem to be in another order"
     if (best := int(misfits.argmin())) == len(shape):
         return "the shape is a mirror image of the others: is y flipped?"
-    return f"points {min(best, worst)} and {max(best, worst)} seem to be swapped"
+    return f"points {numbers[min(best, worst)]} and {numbers[max(best, worst)]} seem to be swapped"

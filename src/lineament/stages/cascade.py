@@ -27,10 +27,10 @@ class Level(NamedTuple):
     steps: int
 
 
-LEVELS = (Level(12, 4, 20, 16, 2), Level(20, 4, 36, 32, 2), Level(32, 4, 56, 40, 1), Level(48, 4, 68, 64, 2))
-COMPRESSED = 1400
+LEVELS = (Level(10, 4, 16, 12, 2), Level(16, 4, 30, 24, 2), Level(26, 4, 48, 40, 2), Level(48, 4, 68, 64, 2))
+COMPRESSED = 2000
 """A step is solved in about this many dimensions: the strongest of each site's features."""
-FEWEST_SAMPLES, MOST_SAMPLES, SAMPLES_AN_EXAMPLE = 4_000, 20_000, 6
+FEWEST_SAMPLES, MOST_SAMPLES, SAMPLES_AN_EXAMPLE = 4_000, 20_000, 9
 PROBES = 1_500
 CHUNK = 256
 CONSTANT = 100.0

@@ -9,13 +9,14 @@ from lineament.imaging.orientation import CHANNELS, describe, halve
 from lineament.imaging.projection import pad, quantise
 from lineament.progress import Progress
 from lineament.shapes.ppca import fit_ppca
-from lineament.shapes.shape_model import POSE_PARAMETERS, ShapeModel
+from lineament.shapes.prior import shape_precision
+from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import as_complex, as_points, fit_pose
 from lineament.shapes.spread import Spread
 from lineament.stages.appearance import PART, Appearance, Parts, Refinement, view_parts
 from lineament.stages.examples import Examples
 
-ACROSS = 56
+ACROSS = 48
 SIDES = 5, 6
 """Of the coarse and the fine descriptors."""
 TEXTURE_MODES = 48
@@ -38,13 +39,14 @@ JUDGE = Tuning((0, 0))
 
 
 class Texture(NamedTuple):
-    """Both levels' models, each with its J'QJ."""
+    """Both levels' models, each with its J'QJ, and the shape's precision."""
 
     parts: tuple[Parts, ...]
     hessians: tuple[np.ndarray, ...]
+    prior: np.ndarray
 
     def stage(self, shape_model: ShapeModel, tuning: Tuning) -> Appearance:
-        prior, levels, anchor = _shape_precision(shape_model), [], tuning.reach**-2
+        prior, levels, anchor = self.prior, [], tuning.reach**-2
         for parts, hessian, iterations in zip(self.parts, self.hessians, tuning.iterations, strict=True):
             gain = np.linalg.inv(tuning.temper * hessian + prior + anchor * np.eye(len(prior)))
             levels.append(Refinement(parts, iterations, pad(prior), pad(gain), tuning.temper, anchor))
@@ -101,7 +103,14 @@ def learn_textures(examples: Examples, folds: Iterable[int], progress: Progress)
         for fold, model in zip(keys, examples.map(learn, keys), strict=True):
             models[fold].append(model)
         progress("Learning the appearance", level + 1, len(SIDES))
-    return {fold: Texture(*zip(*levels, strict=True)) for fold, levels in models.items()}
+
+    def texture(fold: int | None) -> Texture:
+        kept, (parts, hessians) = examples.folds != fold, zip(*models[fold], strict=True)
+        return Texture(
+            parts, hessians, shape_precision(examples.shape_model, examples.shapes[kept], examples.folds[kept])
+        )
+
+    return dict(zip(keys, examples.map(texture, keys), strict=True))
 
 
 def _learn_parts(
@@ -151,7 +160,8 @@ def _learn_parts(
 
     separation = np.maximum(np.einsum("id,id->i", apart, filters[..., -1]), 1e-3)
     matching = np.zeros((count, PART))
-    matching[:, -1] = 1 / separation
+    # At the coarse level a poor match more often means a misplaced part than a covered one, so all count in full.
+    matching[:, -1] = (side == SIDES[-1]) / separation
     nearness = (
         np.exp(-(abs(as_complex(mean)[:, None] - as_complex(mean)) ** 2) / (2 * NEIGHBOURHOOD**2)) * separation**2
     )
@@ -160,9 +170,3 @@ def _learn_parts(
     coupling = pad(np.pad(coupling, ((0, 0), (0, len(modes) - coupling.shape[1]))))
     neighbours = pad(nearness / nearness.sum(1, keepdims=True))
     return Parts(side, weights, terms, modes, coupling, neighbours), hessian.reshape(2 * count, -1)
-
-
-def _shape_precision(model: ShapeModel) -> np.ndarray:
-    """(2n, 2n): the shape model's precision, which leaves the pose free."""
-    precisions = np.concatenate([np.zeros(POSE_PARAMETERS), 1 / (model.variances + model.noise)])
-    return np.eye(model.mean.size) / model.noise + model.basis.T * (precisions - 1 / model.noise) @ model.basis

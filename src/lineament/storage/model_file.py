@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,9 @@ def write_record(record: Record, path: str | os.PathLike[str]) -> None:
         return [encode(item, f"{name}.{i}") for i, item in enumerate(value)] if isinstance(value, tuple) else value
 
     tree = encode(record, "model")
-    content = save(arrays, {_KEY: json.dumps({"format": FORMAT_VERSION, "model": tree})})
+    content = save(
+        arrays, {_KEY: json.dumps({"format": FORMAT_VERSION, "checksum": _checksum(tree, arrays), "model": tree})}
+    )
     with atomic_write(path) as temporary:
         temporary.write_bytes(content)
 
@@ -52,10 +55,13 @@ def read_record(path: str | os.PathLike[str], kind: type[Record]) -> Any:
             content = json.loads(metadata[_KEY])
             if content["format"] != FORMAT_VERSION:
                 raise LineamentError(f"a model of format {content['format']}, which needs a later release of Lineament")
-            try:
-                record = _decode(content["model"], file, {})
-            except LineamentError as error:
-                raise LineamentError(f"damaged model: {error}") from error
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if content["checksum"] != _checksum(content["model"], arrays):
+            raise LineamentError("damaged model: it has changed since it was saved")
+        try:
+            record = _decode(content["model"], arrays, {})
+        except LineamentError as error:
+            raise LineamentError(f"damaged model: {error}") from error
         if not isinstance(record, kind):
             raise LineamentError("not a Lineament model")
     except LineamentError as error:
@@ -69,14 +75,21 @@ def read_record(path: str | os.PathLike[str], kind: type[Record]) -> Any:
     return record
 
 
-def _decode(value: Any, file: Any, made: dict[str, Record]) -> Any:
+def _checksum(tree: Any, arrays: dict[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(json.dumps(tree).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return checksum
+
+
+def _decode(value: Any, arrays: dict[str, np.ndarray], made: dict[str, Record]) -> Any:
     if isinstance(value, list):
-        return tuple(_decode(item, file, made) for item in value)
+        return tuple(_decode(item, arrays, made) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return file.get_tensor(value["array"])
+        return arrays[value["array"]]
     key = json.dumps(value)
     if key not in made:
-        made[key] = Record.kinds[value["record"]](**{k: _decode(v, file, made) for k, v in value["fields"].items()})
+        made[key] = Record.kinds[value["record"]](**{k: _decode(v, arrays, made) for k, v in value["fields"].items()})
     return made[key]

@@ -1,0 +1,78 @@
+"""What the benchmarks share: the data sets, models trained on them, timing and tables."""
+
+import argparse
+import functools
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from rich.console import Console
+from rich.table import Table
+
+import lineament as lm
+
+OUT = Path(__file__).parent / "out"
+FACE_TESTS = "faces/lfpw-test", "faces/helen-test", "faces/afw"
+SMALL_SETS = "wings", "cephalograms", "imm", "hands"
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--data", type=Path, default="../shared/data", help="the folder of data sets")
+    return arguments
+
+
+def read(data: Path, name: str) -> lm.Dataset:
+    """A data set, with its boxes if it has any."""
+    boxes = data / f"{name}.boxes.csv"
+    return lm.read_dataset(data / name, boxes=boxes if boxes.exists() else None)
+
+
+def decoded(data: lm.Dataset, mode: str | None = None) -> lm.Dataset:
+    """The same samples with their images in memory, so that decoding is not timed."""
+    decode = functools.cache(lambda path: np.array(Image.open(path).convert(mode)))
+    return lm.Dataset(lm.Sample(decode(sample.image), sample.points, sample.box) for sample in data)
+
+
+@functools.cache
+def trained(data: Path, name: str) -> lm.Model:
+    return lm.train(read(data, name))
+
+
+def race(items: Sequence[Any], *runners: Callable[[Any], Any], rounds: int = 3) -> list[tuple[list[Any], np.ndarray]]:
+    """Each runner's results and CPU seconds for each item. Runners take turns, and an item's best round counts."""
+    results: list[list[Any]] = [[None] * len(items) for _ in runners]
+    seconds = np.empty((len(runners), rounds, len(items)))
+    for turn in range(rounds):
+        for number, run in enumerate(runners):
+            run(items[0])
+            for index, item in enumerate(items):
+                start = time.thread_time()
+                results[number][index] = run(item)
+                seconds[number, turn, index] = time.thread_time() - start
+    return list(zip(results, seconds.min(1), strict=True))
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """A function's result and the peak memory, in MB, of a new process that runs it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def _with_peak(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    result = function(*arguments)
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def show(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    table = Table(*headings, box=None)
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console(width=160).print(table, "")

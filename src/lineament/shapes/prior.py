@@ -1,0 +1,46 @@
+"""A shape prior that allows for shapes that a few examples did not show."""
+
+import itertools
+
+import numpy as np
+
+from lineament.shapes.shape_model import LEAST_NOISE, POSE_PARAMETERS, ShapeModel
+from lineament.shapes.similarity import align, as_complex
+
+BEND = 0.15
+"""Points this many object sizes apart bend together."""
+SHARES = 10.0 ** np.arange(-3, 0, 0.5)
+
+
+def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """(2n, 2n): the precision of a shape in the object's frame, which leaves its pose free.
+
+    The covariance is the shapes' own, plus that of smooth bending, plus noise, in the amounts under which
+    held-out folds are likeliest.
+    """
+    from scipy.linalg import solve_triangular
+
+    offsets = (align(shapes, model.mean) - model.mean).reshape(len(shapes), -1)
+    # Everything is expressed along the directions that are not pose, turned so that bending is diagonal.
+    free = np.linalg.svd(model.basis[:POSE_PARAMETERS])[2][POSE_PARAMETERS:]
+    distances = abs(as_complex(model.mean)[:, None] - as_complex(model.mean))
+    bending = np.kron(np.exp(-distances / BEND) * (1 + distances / BEND), np.eye(2))
+    bends, turn = np.linalg.eigh(free @ bending @ free.T)
+    axes = turn.T @ free
+    offsets = offsets @ axes.T
+    variance = float((offsets**2).mean())
+
+    def covariance(of: np.ndarray, amounts: tuple[float, float]) -> np.ndarray:
+        return of.T @ of / len(of) + np.diag(variance * (amounts[0] * bends.clip(0) + amounts[1] / 10) + LEAST_NOISE)
+
+    def surprise(amounts: tuple[float, float]) -> float:
+        total = 0.0
+        for fold in np.unique(folds)[: 5 if len(axes) < 300 else 1]:
+            held, factor = offsets[folds == fold], np.linalg.cholesky(covariance(offsets[folds != fold], amounts))
+            total += (solve_triangular(factor, held.T, lower=True) ** 2).sum() / 2 + len(held) * np.log(
+                factor.diagonal()
+            ).sum()
+        return total
+
+    amounts = min(itertools.product(SHARES, SHARES), key=surprise)
+    return axes.T @ np.linalg.solve(covariance(offsets, amounts), axes)
