@@ -18,7 +18,7 @@ Colour = tuple[int, int, int]
 Outlines = Sequence[Sequence[int]]
 
 OBJECT_COLOURS = ((46, 242, 200), (255, 222, 89), (110, 190, 255), (232, 140, 255), (176, 255, 96))
-HIDDEN_COLOUR = (255, 96, 64)
+HIDDEN_COLOUR = (255, 70, 96)
 LABEL_COLOUR = (255, 255, 255)
 SHADOW_COLOUR = (8, 14, 22)
 BACKDROP_COLOUR = (24, 28, 34)
@@ -146,7 +146,7 @@ def _mark(
         if covariance is not None:
             for ring in rings[chosen]:
                 layer.area(ring)
-            layer.paint(ink, 0.16)
+            layer.paint(ink, 0.1)
             for ring in rings[chosen]:
                 layer.line(ring, stroke)
             layer.paint(ink, 0.6)

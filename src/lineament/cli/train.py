@@ -68,6 +68,8 @@ def train(
     for note in reading.notes:
         say(f"note: {note}")
     say(f"Training {method} on {counted(len(dataset), 'object')} of {counted(len(dataset[0].points), 'point')}")
+    if checkpoint:
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
     start = time.monotonic()
     with working() as progress:
         model = training.train(dataset, method, jobs=jobs, seed=seed, progress=progress, terms=terms, **settings)
