@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from lineament.storage.atomic import atomic_write
 from lineament.storage.images import ImageSource, Picture
@@ -21,9 +21,9 @@ OBJECT_COLOURS = ((46, 242, 200), (255, 222, 89), (110, 190, 255), (232, 140, 25
 HIDDEN_COLOUR = (255, 70, 96)
 LABEL_COLOUR = (255, 255, 255)
 SHADOW_COLOUR = (8, 14, 22)
-BACKDROP_COLOUR = (24, 28, 34)
+MUTED_WHITE = (150, 168, 196)
 COVERAGE = 0.9
-CLOSE_UP_MARGIN = 1.35
+CLOSE_UP_MARGIN = 1.3
 SIGNATURE = "Drawn by Lineament"
 
 
@@ -59,8 +59,8 @@ def close_up(
     ellipses: bool = True,
     outlines: Outlines = (),
 ) -> Image.Image:
-    """A square picture of one object and its fit. Each point of `truth` is white, and tied to its fitted point."""
-    whole = Image.fromarray(Picture.of(image).rgb())
+    """A square picture of one fit, over its object in muted greys. Points of `truth` are white, and tied to it."""
+    whole = Image.fromarray(Picture.of(image).rgb()).convert("L")
     shown = fit.points if truth is None else np.vstack([fit.points, truth])
     shown = shown[np.isfinite(shown).all(axis=1)]
     if len(shown):
@@ -70,7 +70,7 @@ def close_up(
         span, centre = max(whole.size), (np.array(whole.size) - 1) / 2
     zoom = side / span
     corner = centre + 0.5 - span / 2
-    canvas = _view(whole, corner, zoom, side)
+    canvas = ImageOps.colorize(_view(whole, corner, zoom, side), SHADOW_COLOUR, MUTED_WHITE)
 
     def placed(points: np.ndarray) -> np.ndarray:
         return (points + 0.5 - corner) * zoom - 0.5
@@ -116,7 +116,7 @@ def ellipse_outlines(points: np.ndarray, covariance: np.ndarray, *, coverage: fl
 
 def _view(whole: Image.Image, corner: np.ndarray, zoom: float, side: int) -> Image.Image:
     """The square of `whole` that starts at `corner`, resized. It may reach past the edges."""
-    canvas = Image.new("RGB", (side, side), BACKDROP_COLOUR)
+    canvas = Image.new("L", (side, side))
     start = np.ceil(-corner * zoom).clip(0, side)
     stop = np.floor((whole.size - corner) * zoom).clip(0, side)
     if (stop > start).all():

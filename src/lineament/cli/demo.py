@@ -21,7 +21,7 @@ def demo(
     check_writable(folder, is_folder=True)
 
     from matplotlib.cbook import get_sample_data
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     from lineament.batch import fit_images
     from lineament.batch.writing import CSV_TEXT, write_rows
@@ -45,9 +45,7 @@ def demo(
     whole = draw(photo, fit, ellipses=False, outlines=model.outlines)
     both = Image.new("RGB", (whole.width + GAP + HEIGHT, HEIGHT), "white")
     both.paste(whole)
-    with Image.open(photo) as colour:
-        muted = ImageOps.colorize(colour.convert("L"), black=(6, 11, 22), white=(150, 168, 196))
-    both.paste(close_up(muted, fit, side=HEIGHT, outlines=model.outlines), (whole.width + GAP, 0))
+    both.paste(close_up(photo, fit, side=HEIGHT, outlines=model.outlines), (whole.width + GAP, 0))
     save_drawing(both, picture)
     with atomic_write(table) as temporary, temporary.open("w", **CSV_TEXT) as file:
         write_rows([result], file, table, model, covariance=True)

@@ -3,9 +3,10 @@
 import base64
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,19 +43,28 @@ def write_page(path: str | os.PathLike[str], template: str, **values: object) ->
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
-def gallery(cards: Sequence[Card], outlines: Outlines, jobs: int | None) -> list[dict[str, str]]:
+def namer(images: Iterable[ImageSource]) -> Callable[[ImageSource], str]:
+    """Names each of these images without the folders that all of them share."""
+    shared = os.path.commonprefix([Path(Picture(image).name).parent.parts for image in images])  # noqa: RUF071
+    return lambda image: "/".join(Path(Picture(image).name).parts[len(shared) :])
+
+
+def gallery(
+    cards: Sequence[Card], name_of: Callable[[ImageSource], str], outlines: Outlines, jobs: int | None
+) -> list[dict[str, str]]:
     """The name, caption and picture of each card."""
 
-    def shown(card: Card) -> dict[str, str]:
-        file = io.BytesIO()
+    def shown(card: Card, name: str) -> dict[str, str]:
+        file, ellipses = io.BytesIO(), card.truth is None
         try:
-            close_up(card.image, card.fit, truth=card.truth, side=440, outlines=outlines).save(file, "JPEG", quality=80)
+            picture = close_up(card.image, card.fit, truth=card.truth, side=520, ellipses=ellipses, outlines=outlines)
         except LineamentError as error:  # the image has gone since it was fitted
-            return {"name": Picture(card.image).name, "caption": str(error), "picture": ""}
-        return {"name": Picture(card.image).name, "caption": card.caption, "picture": _address(file, "jpeg")}
+            return {"name": name, "caption": str(error), "picture": ""}
+        picture.save(file, "JPEG", quality=80)
+        return {"name": name, "caption": card.caption, "picture": _address(file, "jpeg")}
 
     with ThreadPoolExecutor(min(jobs or core_count(), 8)) as pool:
-        return list(pool.map(shown, cards))
+        return list(pool.map(shown, cards, [name_of(card.image) for card in cards]))
 
 
 def chart(axes: "Axes") -> str:

@@ -10,7 +10,7 @@ from lineament.errors import LineamentError
 from lineament.evaluation.curves import line_style, new_axes, plot_curves
 from lineament.evaluation.errors import FAILURE, figure_table, known_mean
 from lineament.evaluation.evaluating import Evaluation
-from lineament.evaluation.pages import Card, chart, gallery, write_page
+from lineament.evaluation.pages import Card, chart, gallery, namer, write_page
 from lineament.notebook import GREY, Sketch, modes_html, point_name
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def write_report(
     point_errors = {name: _point_errors(evaluation) for name, evaluation in named.items()}
     largest = np.nanmax([1e-6, *np.concatenate(list(point_errors.values()))])
     curves = new_axes()
-    plot_curves({name: evaluation.errors for name, evaluation in named.items()}, axes=curves)
+    errors = {name: evaluation.errors for name, evaluation in named.items()}
+    plot_curves(errors, limit=np.clip(1.1 * max(map(np.nanmax, errors.values())), 1e-3, FAILURE), axes=curves)
+    name_of = namer(sample.image for evaluation in named.values() for sample in evaluation.data)
     models = [
         {
             "name": name,
@@ -40,7 +42,7 @@ def write_report(
             "facts": evaluation.model.describe(),
             "landmarks": _landmarks(evaluation, point_errors[name], largest),
             "worst_points": _worst_points(evaluation, point_errors[name]),
-            "worst_fits": gallery(_worst_fits(evaluation), evaluation.model.outlines, jobs),
+            "worst_fits": gallery(_worst_fits(evaluation), name_of, evaluation.model.outlines, jobs),
             "modes": modes_html(evaluation.model, MODES),
         }
         for index, (name, evaluation) in enumerate(named.items())
@@ -77,7 +79,7 @@ def _landmarks(evaluation: Evaluation, errors: np.ndarray, largest: float) -> st
             sketch.dot(mean[index], max(widest * share, 0.8), colour, title)
     for index in range(len(mean)) if len(mean) <= 30 else np.argsort(-errors)[:WORST_POINTS]:
         sketch.label(mean[index], str(index), max(widest * 1.1, 5))
-    return sketch.svg("The mean shape, with each point as large as its error", 400)
+    return sketch.svg("The mean shape, with each point as large as its error", 360)
 
 
 def _worst_points(evaluation: Evaluation, errors: np.ndarray) -> list[tuple[str, float]]:
@@ -119,7 +121,7 @@ def _reliability_chart(named: Mapping[str, Evaluation]) -> str:
 def _calibration_axes(promised: str, delivered: str) -> "Axes":
     axes = new_axes(4.6, 4)
     axes.plot((0, 1), (0, 1), color=GREY, linewidth=1, linestyle="--")
-    axes.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel=promised, ylabel=delivered)
+    axes.set(xlim=(0, 1.06), ylim=(0, 1.06), xlabel=promised, ylabel=delivered)
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.yaxis.set_major_formatter("{x:.0%}")
     return axes

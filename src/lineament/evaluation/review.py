@@ -8,9 +8,8 @@ import numpy as np
 
 from lineament.batch.tasks import Result
 from lineament.evaluation.curves import COLOURS, new_axes
-from lineament.evaluation.pages import Card, chart, gallery, write_page
+from lineament.evaluation.pages import Card, chart, gallery, namer, write_page
 from lineament.model import Model
-from lineament.storage.images import Picture
 
 SHOWN, SHOWN_MISSES, LISTED = 60, 12, 1000
 DOUBTFUL = 0.9
@@ -46,17 +45,18 @@ class Review:
         ranked = [result for *_, result in sorted(self._least_sure, reverse=True)]
         cards = [Card(result.image, result.fit, _caption(result)) for result in ranked[:SHOWN]]
         misses = [Card(result.image, result.fit, result.status) for result in self._misses[:SHOWN_MISSES]]
+        name_of = namer(result.image for result in ranked + self._misses + self._errors)
         write_page(
             path,
             "review.html",
             counts=self._counts,
             doubtful=DOUBTFUL,
             histogram=self._chart(),
-            shown=gallery(cards, self._model.outlines, jobs),
-            listed=[(Picture(result.image).name, _caption(result)) for result in ranked[SHOWN:]],
-            shown_misses=gallery(misses, (), jobs),
-            listed_misses=[(Picture(result.image).name, result.status) for result in self._misses[SHOWN_MISSES:]],
-            errors=[(Picture(result.image).name, result.error) for result in self._errors],
+            shown=gallery(cards, name_of, self._model.outlines, jobs),
+            listed=[(name_of(result.image), _caption(result)) for result in ranked[SHOWN:]],
+            shown_misses=gallery(misses, name_of, (), jobs),
+            listed_misses=[(name_of(result.image), result.status) for result in self._misses[SHOWN_MISSES:]],
+            errors=[(name_of(result.image), result.error) for result in self._errors],
             facts=self._model.describe(),
         )
 
