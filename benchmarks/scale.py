@@ -88,7 +88,7 @@ class Bench:
         report("The first `lineament fit photo.jpg`, which compiles", f"{seconds:.1f} s", "at most 15 s")
 
     def cores(self) -> None:
-        for how, count in (("searched", self.sized(3000)), ("from boxes", self.sized(15_000))):
+        for how, count in (("searched", self.sized(3000)), ("from boxes", self.sized(12_000))):
             folder, boxes = self.linked(read_boxes(self.faces / "helen-test"), count)
             start = ["--boxes", boxes] if how == "from boxes" else []
             one, two = (count / self.fit(folder, *start, "--jobs", jobs).seconds for jobs in (1, 2))
@@ -120,15 +120,18 @@ class Bench:
     def photos(self) -> None:
         photos = self.enlarged(self.sized(12))
         script = (self.options.dlib_python, Path(__file__).with_name("dlib_script.py"), self.options.dlib_model)
-        for how, count in (("searched", len(photos)), ("from boxes", 10 * len(photos))):
-            folder, boxes = self.linked(photos, count)
-            start = [boxes] if how == "from boxes" else []
-            ours = self.fit(folder, *(["--boxes", boxes] if start else ["--all"]), "--jobs", 1).seconds
-            theirs = cost(*script, folder, self.scratch / "dlib.csv", *start).seconds
-            result = f"{theirs / ours:.1f} times as fast: {ours:.1f} against {theirs:.1f} s"
-            report(
-                f"`fit --jobs 1` against a dlib script, {count} 12-megapixel JPEGs {how}", result, "at least 3 times"
-            )
+        few, _ = self.linked(photos, len(photos))
+        many, boxes = self.linked(photos, 6 * len(photos))
+        searching = cost(*script, few, self.scratch / "dlib.csv")
+        from_boxes = cost(*script, many, self.scratch / "dlib.csv", boxes)
+        for what, arguments, theirs in (
+            (f"the best face in {len(photos)}", [few], searching),
+            (f"every face in {len(photos)}", [few, "--all"], searching),
+            (f"a box in each of {6 * len(photos)}", [many, "--boxes", boxes], from_boxes),
+        ):
+            ours = self.fit(*arguments, "--jobs", 1).seconds
+            result = f"{theirs.seconds / ours:.1f} times as fast: {ours:.1f} against {theirs.seconds:.1f} s"
+            report(f"`fit` against a dlib script, {what} 12-megapixel JPEGs", result, "at least 3 times")
 
     def enlarged(self, count: int) -> Boxes:
         """Test photos made as large as a phone's, with grain that gives their files a phone's size too."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from lineament.batch.tasks import Outcome, Result, Task, perform, results_of
 from lineament.errors import LineamentError
@@ -56,6 +57,9 @@ def perform_chunk(model: Model, tasks: list[Task]) -> Done:
 
 @contextmanager
 def _threads(model: Model, jobs: int) -> Iterator[Workers]:
+    if jobs == 1:
+        yield Workers(lambda chunk: partial(perform_chunk, model, chunk), lambda: 1, 0.03)
+        return
     pool = ThreadPoolExecutor(jobs, thread_name_prefix="lineament")
     try:
         yield Workers(lambda chunk: pool.submit(perform_chunk, model, chunk).result, lambda: 3 * jobs, 0.03)

@@ -4,6 +4,9 @@ Each command is the function of its name in the module of its name. Those module
 function, so that `--help` loads no NumPy.
 """
 
+import atexit
+import gc
+import os
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -42,4 +45,14 @@ def options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, by default the process's own, and raise `SystemExit` with its status."""
+    if arguments is None:
+        _tune_process()
     app(args=arguments, prog_name="lineament")
+
+
+def _tune_process() -> None:
+    # Searching Numba's many objects for garbage, as it loads and at the exit, would be a third of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # The work is shared among our own threads, which those of BLAS would only get in the way of.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
