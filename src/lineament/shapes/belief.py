@@ -55,7 +55,10 @@ class Belief(NamedTuple):
         return linear @ (np.einsum("mia,mib->iab", basis.reshape(spread.shape), spread) + self.residual) @ linear.T
 
     def observe(self, targets: np.ndarray, precisions: np.ndarray) -> "Belief":
-        """The belief after measuring (n, 2) points with (n, 2, 2) precisions, in pixels. Zero says nothing."""
+        """The belief after measuring (n, 2) points with (n, 2, 2) precisions, in pixels.
+
+        A zero precision says nothing, nor does a target that is NaN.
+        """
         targets, precisions = np.array(targets, np.float64, order="C"), np.array(precisions, np.float64, order="C")
         if targets.shape != self.points.shape or precisions.shape != self.residual.shape:
             raise ValueError(f"{len(self.points)} points cannot be measured by {targets.shape} and {precisions.shape}")
@@ -95,11 +98,12 @@ def _observe(
     weighted, offsets, gains = np.zeros((count, mean.size)), np.zeros(mean.size), np.zeros(residual.shape)
     for i in range(len(points)):
         x, y = targets[i, 0] - points[i, 0], targets[i, 1] - points[i, 1]
-        if not np.isfinite(x + y):
+        if not abs(x) + abs(y) < np.inf:  # Numba's isfinite subtracts, which reassociation folds away
             continue
         offsets[2 * i], offsets[2 * i + 1] = (a * x + b * y) / (a * a + b * b), (a * y - b * x) / (a * a + b * b)
         # With its residual marginalised out, a point has (I + measured spread)^-1 measured to say of the parameters.
-        measured, spread = _product((a, b, -b, a), _product(_matrix(precisions, i), (a, -b, b, a))), _matrix(residual, i)
+        measured = _product((a, b, -b, a), _product(_matrix(precisions, i), (a, -b, b, a)))
+        spread = _matrix(residual, i)
         p, q, r, s = _product(measured, spread)
         scale = 1 / ((1 + p) * (1 + s) - q * r)
         weight = _product(((1 + s) * scale, -q * scale, -r * scale, (1 + p) * scale), measured)
