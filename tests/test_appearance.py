@@ -15,7 +15,7 @@ def test_the_evidence_is_the_dense_gaussian_log_density(model, test_set):
     parts, workspace, belief = appearance.fine.parts, Workspace(sample.image), model.fitter.begin(sample.points.copy())
     view = view_parts(workspace.source, belief.pose, belief.points, appearance.across, appearance.coarse.parts.side)
     descriptors = np.zeros(parts.filters[:, 0].shape, np.float32)
-    describe(view, belief.points, parts.side, descriptors.shape[1], descriptors.reshape(-1))
+    describe(view, belief.points, parts.side, descriptors.reshape(-1))
     residual = (np.einsum("ipd,id->ip", parts.filters, descriptors) * parts.terms[0] - parts.terms[1]).ravel()
     # Each stored mode has the squared length v / (v + 1), for its variance v over the noise's.
     modes = parts.modes.astype(float)

@@ -50,7 +50,7 @@ def test_shrinking_keeps_things_in_their_place(scale):
 def test_no_pose_or_point_reads_out_of_bounds(pose, coordinate):
     view = view_grid(as_source(COLOUR.astype(np.uint8)), pose, 2, 9, 9)
     out = np.empty(128, np.float32)
-    describe(view, np.full((1, 2), coordinate), 4, 128, out)
+    describe(view, np.full((1, 2), coordinate), 4, out)
     assert np.isfinite(out).all()
 
 
@@ -66,9 +66,9 @@ def test_each_gradient_is_the_sum_of_its_two_directions():
 
 def test_descriptors_interpolate_normalised_cells():
     cells = RNG.random((12, 14, 8), np.float32)
-    out = np.empty(3 * 3 * 8, np.float32)
-    describe((cells, (1.0, 0.0, 0.0, 0.0), 0.0), np.array([[6.25, 4.5]]), 3, 72, out)
-    expected = ndimage.shift(cells, (-0.5, -0.25, 0), order=1)[3:6, 5:8]
+    out = np.empty(4 * 4 * 8, np.float32)
+    describe((cells, (1.0, 0.0, 0.0, 0.0), 0.0), np.array([[6.75, 5.0]]), 4, out)
+    expected = ndimage.shift(cells, (-0.5, -0.25, 0), order=1)[3:7, 5:9]
     assert np.allclose(out, np.sqrt(expected / expected.sum()).ravel(), atol=1e-5)
 
 

@@ -16,6 +16,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 FLOAT, INDEX = ir.FloatType(), ir.IntType(32)
+FUSE = ("contract",)
 
 
 class Vector(types.Type):
@@ -54,6 +55,13 @@ def call(builder: Any, name: str, *values: Any) -> Any:
     return builder.call(function, values)
 
 
+def prefetch(builder: Any, pointer: Any) -> None:
+    """Emit a hint that memory will soon be read. Any address is safe."""
+    function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
+    function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), INDEX(0), INDEX(3), INDEX(1)])
+
+
 def _vectors(context: Any, builder: Any, sig: Any, values: Any) -> list[Any]:
     """The arguments as vectors of the result's width, with numbers repeated in every lane."""
     lanes, vectors = sig.return_type.lanes, []
@@ -80,7 +88,7 @@ def _define_operator(operation: Any, opcode: str) -> None:
             return signature(vectors.pop(), *kinds) if len(vectors) == 1 else None
 
     def lower(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        return getattr(builder, opcode)(*_vectors(context, builder, sig, values), flags=("contract",))
+        return getattr(builder, opcode)(*_vectors(context, builder, sig, values), flags=FUSE)
 
     infer_global(operation)(Typing)
     for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
@@ -161,6 +169,44 @@ def gather_pairs(typing: Any, array: Any, rows: Any, columns: Any) -> Any:
         return context.make_tuple(builder, sig.return_type, halves)
 
     return types.UniTuple(rows, 2)(array, rows, columns), emit
+
+
+@instruction
+def bilinear(typing: Any, array: Any, x: Any, y: Any) -> Any:
+    """A 2-D float32 array between its elements. `x` and `y` are at least 0, and below its last column and row."""
+
+    def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+        count, pair = x.lanes, ir.DoubleType()
+        width = builder.extract_value(context.make_array(array)(context, builder, values[0]).shape, 1)
+        column, row = (builder.fptosi(value, ir.VectorType(INDEX, count)) for value in values[1:])
+        across, down = (
+            builder.fsub(a, builder.sitofp(b, a.type)) for a, b in zip(values[1:], (column, row), strict=True)
+        )
+        widths = shuffle(builder, builder.insert_element(row, builder.trunc(width, INDEX), INDEX(0)), row, [0] * count)
+        # Offsets reach the scalar registers fastest through memory. Loads that are atomic are not optimised away.
+        spilled = cgutils.alloca_once(builder, row.type)
+        builder.store(builder.add(builder.mul(row, widths), column), spilled)
+        offsets = builder.bitcast(spilled, INDEX.as_pointer())
+        upper = lower = ir.Constant(ir.VectorType(pair, count), None)
+        for lane in map(INDEX, range(count)):
+            offset = builder.zext(builder.load_atomic(builder.gep(offsets, [lane]), "monotonic", 4), width.type)
+            upper, lower = (
+                builder.insert_element(
+                    pairs, builder.load(address(context, builder, array, values[0], at, pair), align=1), lane
+                )
+                for pairs, at in ((upper, offset), (lower, builder.add(offset, width)))
+            )
+
+        def blend(first: Any, second: Any, share: Any) -> Any:
+            return builder.fadd(first, builder.fmul(builder.fsub(second, first), share, flags=FUSE), flags=FUSE)
+
+        def blend_pairs(pairs: Any) -> Any:
+            both = builder.bitcast(pairs, ir.VectorType(FLOAT, 2 * count))
+            return blend(*(shuffle(builder, both, both, range(first, 2 * count, 2)) for first in (0, 1)), across)
+
+        return blend(blend_pairs(upper), blend_pairs(lower), down)
+
+    return x(array, x, y), emit
 
 
 @instruction

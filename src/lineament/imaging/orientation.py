@@ -78,32 +78,34 @@ def view_object(source: np.ndarray, pose: Pose, points: np.ndarray, across: int,
 
 
 @kernel
-def describe(view: View, points: np.ndarray, side: int, spacing: int, out: np.ndarray) -> None:
-    """Write, `spacing` apart, the `side` x `side` cells around each point as a vector of length 1 at most.
+def describe(view: View, points: np.ndarray, side: int, out: np.ndarray) -> None:
+    """Write, for each point in turn, the `side` x `side` cells around it as a vector of length 1 at most.
 
-    The view must be larger than `side` each way. The cells are interpolated, divided by their sum, and square-rooted.
+    `side` is even, and the view is larger. The cells are interpolated, divided by their sum, and square-rooted.
     """
     cells, (a, b, tx, ty), contrast = view
     rows, columns = cells.shape[0], cells.shape[1]
-    stride, half = columns * CHANNELS, (side - 1) / 2
+    stride, line, half = columns * CHANNELS, side * CHANNELS, (side - 1) / 2
     for i in range(len(points)):
         x = clamp(a * points[i, 0] - b * points[i, 1] + tx - half, 0.0, columns - side - 0.001)
         y = clamp(b * points[i, 0] + a * points[i, 1] + ty - half, 0.0, rows - side - 0.001)
-        across, down = splat(x - int(x), CHANNELS), splat(y - int(y), CHANNELS)
-        summed, to = splat(0, CHANNELS), i * spacing
-        for row in range(int(y), int(y) + side):
-            for column in range(int(x), int(x) + side):
-                at = row * stride + column * CHANNELS
-                upper, lower = load(cells, at, CHANNELS), load(cells, at + stride, CHANNELS)
-                upper += (load(cells, at + CHANNELS, CHANNELS) - upper) * across
-                lower += (load(cells, at + stride + CHANNELS, CHANNELS) - lower) * across
-                cell = maximum(upper + (lower - upper) * down, 0)
-                store(out, to, cell)
-                summed += cell
-                to += CHANNELS
-        scale = 1 / (total(summed) + FAINT * contrast * side * side + 1e-30)
-        for at in range(i * spacing, to, CHANNELS):
-            store(out, at, sqrt(load(out, at, CHANNELS) * scale))
+        across, down = splat(x - int(x), LANES), splat(y - int(y), LANES)
+        summed, first = splat(0, LANES), i * side * line
+        for column in range(0, line, LANES):
+            at = int(y) * stride + int(x) * CHANNELS + column
+            upper = load(cells, at, LANES)
+            upper += (load(cells, at + CHANNELS, LANES) - upper) * across
+            for row in range(side):
+                at += stride
+                lower = load(cells, at, LANES)
+                lower += (load(cells, at + CHANNELS, LANES) - lower) * across
+                pair = maximum(upper + (lower - upper) * down, 0)
+                store(out, first + row * line + column, sqrt(pair))
+                summed += pair
+                upper = lower
+        scale = splat(1 / np.sqrt(total(summed) + FAINT * contrast * side * side + 1e-30), LANES)
+        for at in range(first, first + side * line, LANES):
+            store(out, at, load(out, at, LANES) * scale)
 
 
 @kernel

@@ -1,15 +1,17 @@
 """Resampling any image into a small grey frame, at a cost that depends on the frame's own part of the image."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from lineament import simd
 from lineament.compiled import kernel
 from lineament.shapes.similarity import Pose
-from lineament.simd import floor, gather_pairs, load, maximum, minimum, pair_sums, ramp, splat, store
+from lineament.simd import bilinear, load, maximum, minimum, pair_sums, ramp, store
 
 LANES = 16
 LUMA = 0.299, 0.587, 0.114
@@ -30,40 +32,58 @@ def as_source(pixels: np.ndarray) -> np.ndarray:
 
 
 @simd.instruction
-def _load_grey(typing: Any, source: Any, pixel: Any, depth: Any) -> Any:
-    """The grey levels of 16 adjacent pixels of `depth` bytes each. A level that is not finite reads as 0."""
+def _average_rows(typing: Any, source: Any, rows: Any, columns: Any, line: Any, weight: Any) -> Any:
+    """Write `weight` times the summed grey levels of some rows into `line`, from its 17th element on.
+
+    `rows` is (first, step, count), and `columns` is (first, count). A level that is not finite reads as 0.
+    Each kind of pixel gets a loop of its own, as a choice inside the loop costs more than the reading.
+    """
     floats = ir.VectorType(simd.FLOAT, LANES)
 
-    def emit_kind(builder: Any, pointer: Any, sample: Any, channels: int) -> Any:
-        raw = builder.load(builder.bitcast(pointer, ir.VectorType(sample, channels * LANES).as_pointer()), align=1)
-        grey = None
-        for channel, weight in enumerate(LUMA if channels == 3 else [1.0]):
-            plane = simd.shuffle(builder, raw, raw, range(channel, channels * LANES, channels))
-            plane = plane if sample == simd.FLOAT else builder.uitofp(plane, floats)
-            plane = builder.fmul(plane, floats([weight] * LANES), flags=("contract",))
-            grey = plane if grey is None else builder.fadd(grey, plane, flags=("contract",))
-        if sample != simd.FLOAT:
-            return grey
-        is_finite = builder.fcmp_ordered("<", simd.call(builder, "fabs", grey), floats([2.0**100] * LANES))
-        return builder.select(is_finite, grey, floats(None))
+    def emit(context: Any, builder: Any, sig: Any, values: Any) -> None:
+        _, width, depth = cgutils.unpack_tuple(builder, context.make_array(source)(context, builder, values[0]).shape)
+        (first_row, step, count), (first, length) = (cgutils.unpack_tuple(builder, value) for value in values[1:3])
+        number, weights = width.type, builder.insert_element(floats(None), values[4], simd.INDEX(0))
+        weights, last = simd.shuffle(builder, weights, weights, [0] * LANES), builder.sub(width, number(LANES))
+        # A short run of each row is read, which the processor's own prefetching does not foresee.
+        ahead = builder.mul(builder.mul(step, number(2 * ROWS_AVERAGED)), builder.mul(width, depth))
 
-    def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        pointer = simd.address(context, builder, source, values[0], builder.mul(*values[1:]), ir.IntType(8))
-        done, entry = builder.append_basic_block(), builder.block
-        switch = builder.switch(values[2], done)
-        with builder.goto_block(done):
-            grey = builder.phi(floats)
-        grey.add_incoming(floats(None), entry)
-        for size, sample in ((1, ir.IntType(8)), (2, ir.IntType(16)), (4, simd.FLOAT)):
-            for channels in (1, 3):
-                builder.position_at_end(builder.append_basic_block())
-                switch.add_case(size * channels, builder.block)
-                grey.add_incoming(emit_kind(builder, pointer, sample, channels), builder.block)
-                builder.branch(done)
-        builder.position_at_end(done)
-        return grey
+        def grey(column: Any, sample: Any, channels: int) -> Any:
+            stored, summed = ir.VectorType(sample, channels * LANES), cgutils.alloca_once_value(builder, floats(None))
+            with cgutils.for_range(builder, count) as loop:
+                row = builder.add(first_row, builder.mul(loop.index, step))
+                offset = builder.mul(builder.add(builder.mul(row, width), column), depth)
+                raw = builder.load(simd.address(context, builder, source, values[0], offset, stored), align=1)
+                simd.prefetch(
+                    builder, simd.address(context, builder, source, values[0], builder.add(offset, ahead), sample)
+                )
+                level = None
+                for channel, share in enumerate(LUMA if channels == 3 else [1.0]):
+                    plane = simd.shuffle(builder, raw, raw, range(channel, stored.count, channels))
+                    plane = plane if sample == simd.FLOAT else builder.uitofp(plane, floats)
+                    plane = builder.fmul(plane, floats([share] * LANES), flags=simd.FUSE)
+                    level = plane if level is None else builder.fadd(level, plane, flags=simd.FUSE)
+                builder.store(builder.fadd(builder.load(summed), level), summed)
+            level = builder.fmul(builder.load(summed), weights)
+            if sample != simd.FLOAT:
+                return level
+            is_finite = builder.fcmp_ordered("<", simd.call(builder, "fabs", level), floats([2.0**100] * LANES))
+            return builder.select(is_finite, level, floats(None))
 
-    return simd.Vector(LANES)(source, types.intp, types.intp), emit
+        for (size, sample), channels in itertools.product(
+            {1: ir.IntType(8), 2: ir.IntType(16), 4: simd.FLOAT}.items(), (1, 3)
+        ):
+            with (
+                builder.if_then(builder.icmp_signed("==", depth, number(size * channels))),
+                cgutils.for_range_slice(builder, first, builder.add(first, length), number(LANES)) as (column, _),
+            ):
+                column = builder.select(builder.icmp_signed("<", column, last), column, last)
+                to = builder.add(builder.sub(column, first), number(LANES))
+                builder.store(
+                    grey(column, sample, channels), simd.address(context, builder, line, values[3], to, floats), align=1
+                )
+
+    return types.void(source, types.UniTuple(types.intp, 3), types.UniTuple(types.intp, 2), line, types.float32), emit
 
 
 @kernel
@@ -79,19 +99,13 @@ def reduce(source: np.ndarray, factor: int, left: int, top: int, height: int, wi
 
     The result has a spare row and spare columns of zeros, for readers that take pairs.
     """
-    columns, depth = source.shape[1], source.shape[2]
     reduced = np.zeros((height + 1, width + LANES), np.float32)
     line = np.zeros(width * factor + 4 * LANES, np.float32)
     rows = factor if factor < ROWS_AVERAGED else ROWS_AVERAGED
-    spacing, first = factor // rows, left * factor
+    spacing = factor // rows
     for y in range(height):
-        start = ((top + y) * factor + spacing // 2) * columns
-        for x in range(first, first + width * factor, LANES):
-            x = x if x < columns - LANES else columns - LANES
-            grey = splat(0, LANES)
-            for row in range(rows):
-                grey += _load_grey(source, start + row * spacing * columns + x, depth)
-            store(line, LANES + x - first, grey * (1 / (rows * factor)))
+        first_row = (top + y) * factor + spacing // 2
+        _average_rows(source, (first_row, spacing, rows), (left * factor, width * factor), line, 1 / (rows * factor))
         length = width * factor
         while length > width:
             length //= 2
@@ -113,6 +127,8 @@ def resample(source: np.ndarray, pose: Pose, height: int, width: int) -> np.ndar
     factor = 1
     while 2 * factor * factor < a * a + b * b and 2 * factor <= source.shape[0] and 2 * factor <= source.shape[1]:
         factor *= 2
+    if factor > ROWS_AVERAGED:
+        ty -= 0.5  # the rows that are averaged lie that far below their block's centre
     a, b, tx, ty = a / factor, b / factor, (tx + 0.5) / factor - 0.5, (ty + 0.5) / factor - 0.5
     centre_x, centre_y = tx + (a * width - b * height) / 2, ty + (b * width + a * height) / 2
     reach_x, reach_y = (abs(a) * width + abs(b) * height) / 2, (abs(b) * width + abs(a) * height) / 2
@@ -126,10 +142,5 @@ def resample(source: np.ndarray, pose: Pose, height: int, width: int) -> np.ndar
             columns = ramp(LANES) + column
             x = minimum(maximum(columns * a + (tx - left - b * row), 0), right - left)
             y = minimum(maximum(columns * b + (ty - top + a * row), 0), bottom - top)
-            x0, y0 = floor(x), floor(y)
-            upper, upper_next = gather_pairs(reduced, y0, x0)
-            lower, lower_next = gather_pairs(reduced, y0 + 1, x0)
-            upper += (upper_next - upper) * (x - x0)
-            lower += (lower_next - lower) * (x - x0)
-            store(frame, row * frame.shape[1] + column, upper + (lower - upper) * (y - y0))
+            store(frame, row * frame.shape[1] + column, bilinear(reduced, x, y))
     return frame

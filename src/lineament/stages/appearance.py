@@ -27,7 +27,8 @@ from lineament.stages.gauss_newton import iterate
 PART = 16
 """Numbers a part: 15 of texture, then one that tells the part from other image content."""
 POOL = 2
-TOLERANCE = 0.0015
+TOLERANCE = 0.2
+"""A level has converged when a step moves the points by less than this many of its cells."""
 COVERED, CLEAR = 0.2, 0.55
 """A part's weight rises from nothing to one between these shares of the match that the better parts have."""
 CLUES, POINT_CLUES = 7, 3
@@ -50,8 +51,8 @@ class Parts(Record):
     """(n, n): each point's match is this average of its neighbours', since a cover is in one piece."""
 
     def check(self) -> None:
-        self.require(isinstance(self.side, int) and 1 <= self.side <= 16, "a side of 1 to 16 cells")
-        count, _, _ = self.require_array("filters", np.int8, None, PART, padded(self.side**2 * CHANNELS))
+        self.require(isinstance(self.side, int) and self.side in range(2, 17, 2), "an even side of 2 to 16 cells")
+        count, _, _ = self.require_array("filters", np.int8, None, PART, self.side**2 * CHANNELS)
         modes, _ = self.require_array("modes", np.float32, None, PART * count)
         self.require(modes % ROW_BLOCK == 0, "whole blocks of modes")
         self.require_array("terms", np.float32, 5, count, PART)
@@ -123,23 +124,25 @@ class Appearance(Record):
     def assess(self, workspace: Workspace, belief: Belief) -> Assessment:
         mean, points = belief.shape_model.mean, belief.points
         pose = fit_pose(mean, points)
-        fine_view = view_parts(workspace.source, pose, points, self.across, self.coarse.parts.side)
+        fine_view = view_parts(
+            workspace.source, pose, points, self.across, max(self.coarse.parts.side, self.fine.parts.side // 2)
+        )
         clues, matches = np.zeros(CLUES), np.zeros((POINT_CLUES, len(points)))
         if belief.doubt is not None:
             matches[2] = np.log(belief.doubt + 1e-6)
             clues[-1] = matches[2].sum() / len(points)
 
-        def refine(level: Refinement, view: View, start: np.ndarray) -> tuple[np.ndarray, float]:
+        def refine(level: Refinement, view: View, start: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
             def advance(moving: np.ndarray) -> tuple[float, float]:
                 return _advance(view, pose, mean, moving, belief.points, clues, matches, *level.arguments)
 
             if not level.iterations:
                 return start, advance(start.copy())[0]
-            return iterate(advance, start, level.iterations, TOLERANCE, workspace.path, "parts")
+            return iterate(advance, start, level.iterations, tolerance, workspace.path, "parts")
 
         if self.coarse.iterations:
-            points, _ = refine(self.coarse, halve(fine_view), points)
-        points, cost = refine(self.fine, fine_view, points)
+            points, _ = refine(self.coarse, halve(fine_view), points, 2 * TOLERANCE / self.across)
+        points, cost = refine(self.fine, fine_view, points, TOLERANCE / self.across)
         belief = self.spread.about(belief, points, -cost) if self.fine.iterations else belief._replace(evidence=-cost)
         return Assessment(belief, clues, matches)
 
@@ -171,9 +174,9 @@ def _advance(
 ) -> tuple[float, float]:
     """One robust Gauss-Newton step, in place. Return the cost before it, and its length in object sizes."""
     count, length, size, origin = len(points), filters.shape[2], PART * len(points), np.int64(0)
-    descriptors, texture = np.zeros(count * length, np.float32), np.zeros(size, np.float32)
+    descriptors, texture = np.empty(count * length, np.float32), np.empty(size, np.float32)
     match, smooth = np.zeros(neighbours.shape[1], np.float32), np.zeros(len(neighbours), np.float32)
-    describe(view, points, side, length, descriptors)
+    describe(view, points, side, descriptors)
     for i in range(count):
         project(filters, i * PART, descriptors, i * length, texture, i * PART, np.int64(PART))
         part = load(texture, i * PART, PART) * load(terms, i * PART, PART) - load(terms, size + i * PART, PART)

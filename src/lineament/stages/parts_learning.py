@@ -17,7 +17,7 @@ from lineament.stages.appearance import PART, Appearance, Parts, Refinement, vie
 from lineament.stages.examples import Examples
 
 ACROSS = 48
-SIDES = 5, 6
+SIDES = 4, 6
 """Of the coarse and the fine descriptors."""
 TEXTURE_MODES = 48
 WHITENING = 1.0
@@ -71,7 +71,7 @@ def learn_textures(examples: Examples, folds: Iterable[int], progress: Progress)
             levels.append(np.empty((len(shifts), len(mean), side * side * CHANNELS), np.float32))
             for shift, out in zip(shifts, levels[-1], strict=True):
                 moved = as_points(as_complex(points) + shift * cell * complex(*pose[:2]))
-                describe(view, moved, side, out.shape[1], out.reshape(-1))
+                describe(view, moved, side, out.reshape(-1))
         return levels
 
     def read_around(number: int) -> list[np.ndarray]:
@@ -95,10 +95,12 @@ def learn_textures(examples: Examples, folds: Iterable[int], progress: Progress)
         descriptors, nearby = np.stack([truth[0] for truth in truths], 1), np.stack(nearby)
         elsewhere = nearby[:, 2].reshape(-1, nearby.shape[-1])[:: max(len(mean) // 8, 1)]
 
-        def learn(fold: int | None, side=side, descriptors=descriptors, nearby=nearby, elsewhere=elsewhere):  # type: ignore[no-untyped-def]
+        def learn(
+            fold: int | None, side=side, descriptors=descriptors, nearby=nearby, elsewhere=elsewhere, level=level
+        ):  # type: ignore[no-untyped-def]
             kept = examples.folds != fold
             slopes = nearby[kept[others], :2].mean(0).transpose(1, 2, 0)
-            return _learn_parts(mean, side, descriptors[:, kept], examples.known[kept].T, slopes, elsewhere)
+            return _learn_parts(mean, side, descriptors[:, kept], examples.known[kept].T, slopes, elsewhere, level == 1)
 
         for fold, model in zip(keys, examples.map(learn, keys), strict=True):
             models[fold].append(model)
@@ -114,7 +116,13 @@ def learn_textures(examples: Examples, folds: Iterable[int], progress: Progress)
 
 
 def _learn_parts(
-    mean: np.ndarray, side: int, descriptors: np.ndarray, known: np.ndarray, slopes: np.ndarray, elsewhere: np.ndarray
+    mean: np.ndarray,
+    side: int,
+    descriptors: np.ndarray,
+    known: np.ndarray,
+    slopes: np.ndarray,
+    elsewhere: np.ndarray,
+    is_robust: bool,
 ) -> tuple[Parts, np.ndarray]:
     """From (n, N, d) descriptors, which it overwrites, their (n, d, 2) slopes, and descriptors of other places."""
     from scipy.linalg import cho_factor, cho_solve
@@ -146,7 +154,7 @@ def _learn_parts(
         telling = cho_solve(cho_factor(covariance + other_covariance), apart[i])
         filters[i, :, -1] = telling / np.sqrt(telling @ covariance @ telling + 1e-20)
     weights, units = quantise(filters.transpose(0, 2, 1))
-    filters = (weights[..., :length] * units[..., None]).transpose(0, 2, 1)
+    filters = (weights * units[..., None]).transpose(0, 2, 1)
 
     textures = (descriptors @ filters).transpose(1, 0, 2).reshape(samples, -1)
     subspace = fit_ppca(textures, min(TEXTURE_MODES, samples // 2))
@@ -160,8 +168,7 @@ def _learn_parts(
 
     separation = np.maximum(np.einsum("id,id->i", apart, filters[..., -1]), 1e-3)
     matching = np.zeros((count, PART))
-    # At the coarse level a poor match more often means a misplaced part than a covered one, so all count in full.
-    matching[:, -1] = (side == SIDES[-1]) / separation
+    matching[:, -1] = is_robust / separation
     nearness = (
         np.exp(-(abs(as_complex(mean)[:, None] - as_complex(mean)) ** 2) / (2 * NEIGHBOURHOOD**2)) * separation**2
     )

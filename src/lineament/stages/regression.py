@@ -30,7 +30,7 @@ class Sites(Record):
     def check(self) -> None:
         self.require_array("pairs", np.int64, None, 2)
         self.require(isinstance(self.across, int) and 1 <= self.across <= 256, "1 to 256 cells across")
-        self.require(isinstance(self.side, int) and 1 <= self.side <= 16, "a side of 1 to 16 cells")
+        self.require(isinstance(self.side, int) and self.side in range(2, 17, 2), "an even side of 2 to 16 cells")
 
     def check_points(self, count: int, modes: int) -> None:
         self.require(((self.pairs >= 0) & (self.pairs < count)).all(), "pairs of the model's points")
@@ -105,9 +105,8 @@ def _read(view: View, mean: np.ndarray, points: np.ndarray, pairs: np.ndarray, s
     for site in range(len(pairs)):
         for axis in range(2):
             places[site, axis] = (points[pairs[site, 0], axis] + points[pairs[site, 1], axis]) / 2
-    length = side * side * CHANNELS
-    describe(view, places, side, length, out)
-    at = len(pairs) * length
+    describe(view, places, side, out)
+    at = len(pairs) * side * side * CHANNELS
     a, b, tx, ty = invert(fit_pose(mean, points))
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
