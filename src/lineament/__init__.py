@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from lineament.formats import write_dataset as write_dataset
     from lineament.model import Model as Model
     from lineament.model import load as load
+    from lineament.tracking import Tracker as Tracker
+    from lineament.tracking import track as track
     from lineament.training import train as train
 
 _HOMES = {
@@ -25,11 +27,13 @@ _HOMES = {
     "LineamentError": "errors",
     "Model": "model",
     "Sample": "dataset",
+    "Tracker": "tracking",
     "draw": "drawing",
     "evaluate": "evaluation.evaluating",
     "fit_images": "batch",
     "load": "model",
     "read_dataset": "formats",
+    "track": "tracking",
     "train": "training",
     "write_dataset": "formats",
     "write_report": "evaluation.report",

@@ -1,0 +1,207 @@
+"""Tracking every object in a stream of frames, each under an id of its own."""
+
+import itertools
+import math
+import operator
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from lineament.errors import LineamentError
+from lineament.finding import are_one
+from lineament.fitting import DOUBTFUL, Fit
+from lineament.imaging.workspace import Workspace
+from lineament.model import Model
+from lineament.progress import Progress, silent
+from lineament.shapes.similarity import size_of
+from lineament.storage.images import ImageSource, Picture
+from lineament.tracking.following import Follower, Sighting
+from lineament.tracking.identity import ALIKE, likeness, look_of
+from lineament.tracking.lookout import Lookout
+from lineament.tracking.motion import Motion
+
+MISSED_FOR = 150
+"""For so many frames a lost object is reported as lost, and sought more often."""
+REMEMBERED = 64
+"""So many objects that were lost before that are still known by their look."""
+LOOK_EVERY, LOOK_MEMORY = 8, 0.9
+SAME_PLACE = 0.35
+"""What it adds to the likeness of two objects if one appears where the other was just lost."""
+
+Frames: TypeAlias = Iterable[ImageSource | tuple[float, ImageSource]]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The objects in one frame."""
+
+    index: int
+    time: float
+    """In seconds."""
+    fits: dict[int, Fit]
+    """By object id. Ids count from 0 in the order of first appearance."""
+    lost: tuple[int, ...]
+    """The ids of objects that were seen lately, and are not seen now."""
+
+
+@dataclass(eq=False)
+class _Object:
+    id: int
+    motion: Motion
+    fit: Fit
+    look: np.ndarray
+    seen: int
+    """The last frame in which it was seen."""
+
+
+class Tracker:
+    """Takes frames one at a time, and answers for each at once. It belongs to one thread.
+
+    The update of `order` 2 carries the covariance from frame to frame, and that of `order` 1 only the mean.
+    """
+
+    def __init__(self, model: Model, *, order: Literal[1, 2] = 2) -> None:
+        if not isinstance(model, Model):
+            raise LineamentError(f"tracking takes a Model, such as load gives, not {type(model).__name__}")
+        if order not in (1, 2):
+            raise LineamentError(f"the update's order is 1 or 2, not {order!r}")
+        self._model, self._follower, self._lookout = model, Follower(model, order), Lookout(model)
+        self._followed: list[_Object] = []
+        self._lost: list[_Object] = []
+        self._ids = itertools.count()
+        self._index = self._last_cut = -1
+        self._time, self._usual_step = -math.inf, math.nan
+
+    def update(self, image: ImageSource | Picture, time: float) -> Frame:
+        """The objects in the next frame, which was taken at `time` seconds. Nothing is kept of its pixels."""
+        workspace = Workspace(Picture.of(image).pixels()[0])
+        steps = self._advance(time)
+        if self._lookout.sees_cut(workspace):
+            self._last_cut = self._index
+        before = len(self._followed)
+        sightings = self._follow(workspace, steps)
+        missed = self._missed()
+        places = [each.fit.points for each in missed]
+        known = [each.fit.points for each in self._followed]
+        found = self._lookout.search(workspace, known, places, at_once=len(known) < before)
+        sightings += [self._follower.sight(workspace, points) for points in found]
+        if missed:  # the detector does not know every pose in which an object can be followed
+            sightings.append(self._follower.sight(workspace, places[self._index % len(places)], restarts=False))
+        self._admit(workspace, sightings)
+        fits = {each.id: each.fit for each in sorted(self._followed, key=lambda each: each.id)}
+        return Frame(self._index, self._time, fits, tuple(sorted(each.id for each in self._missed())))
+
+    def _advance(self, time: float) -> float:
+        """Count a frame, and return the time since the last in usual steps."""
+        if not (isinstance(time, int | float | np.number) and self._time <= time < math.inf and time > -math.inf):
+            raise LineamentError(f"frame {self._index + 1}: times are seconds that never go back, and this is {time!r}")
+        step, self._time = float(time) - self._time, float(time)
+        self._index += 1
+        if not 0 < step < math.inf:  # the first frame, or a clock too coarse to tell frames apart
+            return 1.0
+        if math.isnan(self._usual_step):
+            self._usual_step = step
+        steps = min(max(step / self._usual_step, 0.1), 100.0)
+        self._usual_step *= steps ** max(1 / self._index, 0.05)
+        return steps
+
+    def _follow(self, workspace: Workspace, steps: float) -> list[Sighting]:
+        """Follow each object or lose it. Return the strangers that a cut has put in the place of one."""
+        followed, strangers, fitter = [], [], self._model.fitter
+        for each in self._followed:
+            if not (outcome := self._follower.follow(workspace, each.motion, steps)):
+                continue
+            sighting, fit = outcome
+            if self._last_cut == self._index and likeness(each.look, look_of(fitter, workspace, fit.points)) < ALIKE:
+                strangers.append(sighting)
+            else:
+                followed.append((each, sighting, fit))
+        for each, sighting, fit in self._apart(workspace, followed):
+            each.fit, each.seen = fit, self._index
+            if (self._index + each.id) % LOOK_EVERY == 0 and sighting.attempt.odds > DOUBTFUL:
+                each.look = LOOK_MEMORY * each.look + look_of(fitter, workspace, fit.points)
+        self._lost += [each for each in self._followed if each.seen < self._index]
+        self._followed = [each for each in self._followed if each.seen == self._index]
+        while len(self._lost) > REMEMBERED and self._index - self._lost[0].seen > MISSED_FOR:
+            del self._lost[0]
+        return strangers
+
+    def _apart(
+        self, workspace: Workspace, followed: list[tuple[_Object, Sighting, Fit]]
+    ) -> list[tuple[_Object, Sighting, Fit]]:
+        """Where one object has passed before another and both fits are on it, keep the one that it looks like."""
+        fitter, dropped = self._model.fitter, set()
+        for (first, _, fit), (second, _, other) in itertools.combinations(followed, 2):
+            if not {first, second} & dropped and are_one(fitter.shape_model.mean, fit.points, other.points):
+                look = look_of(fitter, workspace, fit.points)
+                dropped.add(second if likeness(first.look, look) >= likeness(second.look, look) else first)
+        return [entry for entry in followed if entry[0] not in dropped]
+
+    def _missed(self) -> list[_Object]:
+        """The objects that were lost lately or, while there is none to follow, last."""
+        since = self._index - MISSED_FOR
+        if self._lost and not self._followed:
+            since = min(since, self._lost[-1].seen)
+        return [each for each in self._lost if each.seen >= since]
+
+    def _admit(self, workspace: Workspace, sightings: list[Sighting]) -> None:
+        """Follow the new objects among the sightings: as the lost ones that they resemble, or under new ids."""
+        mean, taken, new = self._model.shape_model.mean, [each.fit.points for each in self._followed], []
+        for sighting in sorted(sightings, key=lambda sighting: -sighting.attempt.odds):
+            points = sighting.attempt.points
+            if sighting.convinces and not any(are_one(mean, points, other) for other in taken):
+                taken.append(points)
+                look = look_of(self._model.fitter, workspace, points)
+                new.append(_Object(-1, *self._follower.begin(workspace, sighting), look, self._index))
+        pairs = [(self._kinship(lost, each), lost, each) for lost in self._lost for each in new]
+        for kinship, lost, each in sorted(pairs, key=lambda pair: -pair[0]):
+            if kinship > ALIKE and each.id < 0 and lost in self._lost:
+                self._lost.remove(lost)
+                each.id, each.look = lost.id, LOOK_MEMORY * lost.look + each.look
+        for each in sorted(new, key=lambda each: -size_of(each.fit.points)):
+            each.id = next(self._ids) if each.id < 0 else each.id
+        self._followed += new
+
+    def _kinship(self, lost: _Object, new: _Object) -> float:
+        is_fresh = lost.seen >= max(self._last_cut, self._index - MISSED_FOR)
+        is_there = is_fresh and are_one(self._model.shape_model.mean, lost.fit.points, new.fit.points)
+        return likeness(lost.look, new.look) + SAME_PLACE * is_there
+
+
+def track(
+    model: Model,
+    frames: str | os.PathLike[str] | Frames,
+    *,
+    fps: float = 30.0,
+    order: Literal[1, 2] = 2,
+    progress: Progress = silent,
+) -> Iterator[Frame]:
+    """Follow every object through a video file or any iterable of frames, yielding each frame's as it is read.
+
+    An iterable gives images, which are taken to come `fps` a second, or pairs of a time in seconds and an image.
+    A damaged file raises `LineamentError` after its last good frame.
+    """
+    tracker = Tracker(model, order=order)
+    if not 0 < fps < math.inf:
+        raise LineamentError(f"fps must be above 0, not {fps}")
+    if isinstance(frames, str | os.PathLike):
+        from lineament.storage.video import Video
+
+        video = Video(frames)
+        return _run(tracker, ((shot.time, shot.grey()) for shot in video), fps, video.length, progress)
+    is_image = isinstance(frames, np.ndarray) and (frames.ndim < 3 or (frames.ndim == 3 and frames.shape[2] <= 4))
+    if is_image or not isinstance(frames, Iterable):
+        what = "one image" if is_image else type(frames).__name__
+        raise LineamentError(f"tracking takes a video's path or an iterable of frames, not {what}")
+    return _run(tracker, frames, fps, operator.length_hint(frames), progress)
+
+
+def _run(tracker: Tracker, frames: Frames, fps: float, length: int, progress: Progress) -> Iterator[Frame]:
+    for index, item in enumerate(frames):
+        time, image = item if isinstance(item, tuple) and len(item) == 2 else (index / fps, item)
+        frame = tracker.update(image, time)
+        progress("Tracking", index + 1, length)
+        yield frame
