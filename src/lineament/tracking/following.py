@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineament.finding import STANDARD_ODDS
 from lineament.fitting import DOUBTFUL, Attempt, Fit
 from lineament.imaging.workspace import Workspace
 from lineament.model import Model
@@ -13,23 +12,28 @@ from lineament.shapes.belief import Belief
 from lineament.shapes.similarity import as_complex, as_points, fit_pose, transform
 from lineament.tracking.motion import Directions, Motion
 
+MARGIN = 1.0
+"""An object is taken up above this evidence and given up below its negative, so that a faint one does not blink."""
+MOST_CREDIT = 3.0
+"""The most that a fit's own log odds of being right add to the evidence."""
+
 
 class Sighting(NamedTuple):
     """A fit in one frame, before any smoothing."""
 
     attempt: Attempt
-    presence: float
-    """The log odds that it is on an object, at a place that the detector proposed."""
+    evidence: float
+    """That it is on an object: the detector's log odds, and more if the fit looks right."""
 
     @property
     def holds(self) -> bool:
-        """Whether an object that was expected here is here. One place needs less evidence than thousands."""
-        return self.presence + STANDARD_ODDS > 0
+        """Whether an object that was expected here is here."""
+        return self.evidence > -MARGIN
 
     @property
     def convinces(self) -> bool:
-        """Whether an object that was not expected is here. A video asks this so often that it takes more."""
-        return self.holds and self.attempt.odds > DOUBTFUL or self.presence > STANDARD_ODDS
+        """Whether an object that was not expected is here."""
+        return self.evidence > MARGIN
 
 
 class Follower:
@@ -96,7 +100,8 @@ class Follower:
         return transform(pose, mean + (self._modes @ aligned.ravel() * self._kept @ self._modes).reshape(-1, 2))
 
     def _weighed(self, workspace: Workspace, attempt: Attempt) -> Sighting:
-        return Sighting(attempt, self._detector.odds(workspace, attempt.assessment.belief, attempt.assessment.clues))
+        presence = self._detector.odds(workspace, attempt.assessment.belief, attempt.assessment.clues)
+        return Sighting(attempt, presence + min(max(attempt.odds, 0.0), MOST_CREDIT))
 
     def _scale(self, attempt: Attempt) -> float:
         # The geometric mean, so that a few covered points do not make the others lag.

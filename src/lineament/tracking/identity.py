@@ -8,7 +8,7 @@ from lineament.imaging.workspace import Workspace
 from lineament.shapes.similarity import fit_pose
 from lineament.stages.appearance import view_parts
 
-ALIKE = 0.35
+ALIKE = 0.3
 """Two looks with a greater `likeness` are taken for one object's. Those of different objects average 0."""
 
 

@@ -19,8 +19,8 @@ TILE, OVERLAP = 12, 3
 RESIZED = 1.5
 """A lost object is sought down to this many times smaller than it was."""
 THUMBNAIL = 16
-SAME_SCENE = 0.6
-"""Frames whose thumbnails correlate less than this have a cut between them."""
+CUT, ABRUPT = 0.15, 3.0
+"""At a cut, thumbnails' correlation falls short of 1 by the first, plus the second times what it lately has."""
 
 
 class Tile(NamedTuple):
@@ -36,7 +36,7 @@ class Lookout:
         self._model = model
         self._shape: tuple[int, ...] = ()
         self._thumbnail = np.zeros(0)
-        self._prominent = 0.0
+        self._prominent = self._change = 0.0
         self._tiles: Iterator[Tile] = iter(())
         self._since_whole = self._since_sweep = self._since_tile = OFTEN
         self._owes_whole = False
@@ -53,7 +53,9 @@ class Lookout:
             self._prominent, tiles = plan(height, width, self._model.detector.smallest)
             self._shape, self._tiles = shape, itertools.cycle(tiles)
         elif thumbnail.any():
-            is_cut = thumbnail @ self._thumbnail < SAME_SCENE
+            change = 1 - float(thumbnail @ self._thumbnail)
+            is_cut = change > CUT + ABRUPT * self._change
+            self._change += (min(change, self._change + CUT / ABRUPT) - self._change) / 4
         self._thumbnail = thumbnail
         self._owes_whole |= is_cut
         return is_cut
@@ -101,7 +103,8 @@ def plan(height: int, width: int, smallest: float) -> tuple[float, list[Tile]]:
         side = math.ceil(TILE * low)
         stride = side - OVERLAP * high / 2
         tops, lefts = (
-            np.linspace(0, spare, math.ceil(spare / stride) + 1) for spare in (max(height - side, 0), max(width - side, 0))
+            np.linspace(0, spare, math.ceil(spare / stride) + 1)
+            for spare in (max(height - side, 0), max(width - side, 0))
         )
         tiles += [Tile(int(left), int(top), side, low, high) for top in tops for left in lefts]
     return prominent if octaves else smallest, tiles

@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -28,7 +28,7 @@ MISSED_FOR = 150
 REMEMBERED = 64
 """So many objects that were lost before that are still known by their look."""
 LOOK_EVERY, LOOK_MEMORY = 8, 0.9
-SAME_PLACE = 0.35
+SAME_PLACE = 0.2
 """What it adds to the likeness of two objects if one appears where the other was just lost."""
 
 Frames: TypeAlias = Iterable[ImageSource | tuple[float, ImageSource]]
@@ -63,7 +63,7 @@ class Tracker:
     The update of `order` 2 carries the covariance from frame to frame, and that of `order` 1 only the mean.
     """
 
-    def __init__(self, model: Model, *, order: Literal[1, 2] = 2) -> None:
+    def __init__(self, model: Model, *, order: int = 2) -> None:
         if not isinstance(model, Model):
             raise LineamentError(f"tracking takes a Model, such as load gives, not {type(model).__name__}")
         if order not in (1, 2):
@@ -176,7 +176,7 @@ def track(
     frames: str | os.PathLike[str] | Frames,
     *,
     fps: float = 30.0,
-    order: Literal[1, 2] = 2,
+    order: int = 2,
     progress: Progress = silent,
 ) -> Iterator[Frame]:
     """Follow every object through a video file or any iterable of frames, yielding each frame's as it is read.
