@@ -18,7 +18,7 @@ def look_of(fitter: Fitter, workspace: Workspace, points: np.ndarray) -> np.ndar
     pose = fit_pose(fitter.shape_model.mean, points)
     view = view_parts(workspace.source, pose, points, appearance.across, appearance.coarse.parts.side)
     descriptors = np.zeros((len(points), parts.filters.shape[2]), np.float32)
-    describe(view, points, parts.side, descriptors.shape[1], descriptors.ravel())
+    describe(view, points, parts.side, descriptors.ravel())
     units, mean = parts.terms[:2]
     look = ((parts.filters @ descriptors[..., None])[..., 0] * units - mean)[:, :-1].ravel()
     return look / np.linalg.norm(look)
