@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from lineament.formats import write_dataset as write_dataset
     from lineament.model import Model as Model
     from lineament.model import load as load
+    from lineament.responses import draw_responses as draw_responses
+    from lineament.responses import response_maps as response_maps
     from lineament.tracking import Tracker as Tracker
     from lineament.tracking import track as track
     from lineament.training import train as train
@@ -29,11 +31,13 @@ _HOMES = {
     "Sample": "dataset",
     "Tracker": "tracking",
     "draw": "drawing",
+    "draw_responses": "responses",
     "evaluate": "evaluation.evaluating",
     "fit_images": "batch",
     "load": "model",
     "read_dataset": "formats",
     "track": "tracking",
+    "response_maps": "responses",
     "train": "training",
     "write_dataset": "formats",
     "write_report": "evaluation.report",

@@ -20,7 +20,7 @@ class Settings:
     """What the filters see: 8 orientation channels, or normalised grey levels as in the poster."""
     sizes: tuple[int, ...] = (24, 38, 58, 88)
     """The object's size in cells at each level, coarse to fine. A level searches 8 cells each way."""
-    modes: tuple[int, ...] = (6, 14, 30, 50)
+    modes: tuple[int, ...] = (4, 10, 20, 40)
     """The shape modes that each level may move, if the shape model has so many."""
     update: Literal["bayes", "regression"] = "bayes"
     """How response maps move the shape. Regression learns that, and reads none of the settings below."""
@@ -38,15 +38,18 @@ class Settings:
     """What holds the shape plausible: a Gaussian about the mean shape, limits of 3 standard deviations, or nothing."""
 
     def __post_init__(self) -> None:
-        variances = self.kernel_variances
-        for name, holds, wanted in (
-            ("sizes", 1 <= len(self.sizes) <= 16 and all(4 <= size <= 256 for size in self.sizes), "1 to 16 of 4 to 256"),
-            ("modes", len(self.modes) == len(self.sizes) and min(self.modes, default=0) >= 0, "one count for each size"),
-            ("kernel_variances", 1 <= len(variances) <= 100 and all(0.1 <= v <= 1e3 for v in variances), "0.1 to 1000"),
-            ("dynamic_noise", 0 <= self.dynamic_noise <= 1, "0 to 1"),
-        ):
+        def require(name: str, holds: bool, wanted: str) -> None:
             if not holds:
                 raise LineamentError(f"{name} must be {wanted}, not {getattr(self, name)}")
+
+        def within(values: tuple[float, ...], low: float, high: float) -> bool:
+            return 1 <= len(values) <= 16 and all(low <= value <= high for value in values)
+
+        levels = len(self.sizes)
+        require("sizes", within(self.sizes, 8, 256), "1 to 16 numbers from 8 to 256")
+        require("modes", len(self.modes) == levels and min(self.modes) >= 0, f"a count for each of the {levels} sizes")
+        require("kernel_variances", within(self.kernel_variances, 0.1, 1000), "1 to 16 numbers from 0.1 to 1000")
+        require("dynamic_noise", 0 <= self.dynamic_noise <= 1, "from 0 to 1")
 
 
 FEW_MODES = 3, 6, 12, 20

@@ -4,6 +4,7 @@ This is the loop of Martins, Caseiro, Henriques and Batista's DBASM poster (ECCV
 only in the values of a `Search`.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -15,17 +16,16 @@ from lineament.imaging.sampling import clamp
 from lineament.imaging.workspace import Step, Workspace
 from lineament.records import Record
 from lineament.shapes.belief import Belief, dot, move, update
-from lineament.shapes.shape_model import POSE_PARAMETERS
-from lineament.shapes.similarity import Pose, fit_pose, invert, linear_part
+from lineament.shapes.shape_model import POSE_PARAMETERS, ShapeModel
+from lineament.shapes.similarity import Pose, fit_pose, invert
 from lineament.stages.local_detectors import LocalDetectors, ResponseMaps
-from lineament.stages.strategies import gaussian_response, kernel_density, weighted_peak
+from lineament.stages.strategies import Measurement, gaussian_response, kernel_density, weighted_peak
 
 Strategy = Literal["kde", "wpr", "gr"]
 Weights = Literal["full", "isotropic", "equal"]
 Dynamics = Literal["second-order", "first-order", "none"]
 ShapePrior = Literal["anchored", "clamped", "none"]
 
-MEAN_SHIFTS = 1
 ANCHOR = 0.5
 """The weight of the anchored prior N(0, Lambda)."""
 CLAMP = 3.0
@@ -49,7 +49,8 @@ class Search(Record):
 
     def check(self) -> None:
         self.require(isinstance(self.detectors, LocalDetectors), "local detectors")
-        for name, kind in dict(strategy=Strategy, weights=Weights, dynamics=Dynamics, shape_prior=ShapePrior).items():
+        kinds = {"strategy": Strategy, "weights": Weights, "dynamics": Dynamics, "shape_prior": ShapePrior}
+        for name, kind in kinds.items():
             self.require(getattr(self, name) in get_args(kind), f"{name} among {', '.join(get_args(kind))}")
         self.require(isinstance(self.modes, int) and self.modes >= 0, "a whole number of modes")
         self.require(1 <= len(self.kernel_variances) <= 100 and min(self.kernel_variances) > 0, "1 to 100 variances")
@@ -62,7 +63,7 @@ class Search(Record):
 
     def apply(self, workspace: Workspace, belief: Belief) -> Belief:
         maps = self.detectors.respond(workspace.source, belief.pose, belief.points)
-        vague = Belief.around(belief.shape_model, belief.points, self.modes)
+        vague = _vague(belief.shape_model, self.modes)
         for number, variance in enumerate(self.kernel_variances, 1):
             measured = self.measure(maps, belief.points, variance)
             belief = self.predict(belief, vague).observe(*measured)
@@ -73,17 +74,16 @@ class Search(Record):
                 workspace.path.append(Step("local search", belief.points, math.nan, stop))
         return belief
 
-    def measure(self, maps: ResponseMaps, points: np.ndarray, variance: float) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, maps: ResponseMaps, points: np.ndarray, variance: float) -> Measurement:
         """Where the local strategy puts each landmark, and with what precision, in the image's pixels."""
         if self.strategy == "kde":
-            cells, precisions = kernel_density(maps.values, maps.to_cells(points), float(variance), MEAN_SHIFTS)
+            cells, precisions = kernel_density(maps.values, maps.to_cells(points), float(variance), 1)
         else:
             cells, precisions = (weighted_peak if self.strategy == "wpr" else gaussian_response)(maps.values)
         if self.weights != "full":
-            sizes = np.sqrt(np.linalg.det(precisions))
+            sizes = np.sqrt(precisions[:, 0, 0] * precisions[:, 1, 1] - precisions[:, 0, 1] ** 2)
             precisions = (sizes if self.weights == "isotropic" else (sizes > 0) / variance)[:, None, None] * np.eye(2)
-        linear = linear_part(invert(maps.pose))
-        return maps.to_image(cells), (precisions.reshape(-1, 4) @ _turning(linear)).reshape(-1, 2, 2)
+        return _in_pixels(maps.pose, cells + maps.corners, precisions)
 
     def predict(self, belief: Belief, vague: Belief) -> Belief:
         """The prior of the next update. `vague` has this level's parameters, with the precision Lambda^-1."""
@@ -124,9 +124,22 @@ def diffuse(precision: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return result[: len(noise), : len(noise)].copy()
 
 
-def _turning(linear: np.ndarray) -> np.ndarray:
-    """The 4x4 matrix that takes each flattened P to `linear' P linear`."""
-    return (linear[:, None, :, None] * linear[None, :, None, :]).reshape(4, 4)
+@functools.lru_cache(maxsize=64)
+def _vague(shape_model: ShapeModel, modes: int) -> Belief:
+    return Belief.around(shape_model, shape_model.mean, modes)
+
+
+@kernel
+def _in_pixels(pose: Pose, cells: np.ndarray, precisions: np.ndarray) -> Measurement:
+    """Carry a measurement, in place, from a grid to the image."""
+    (a, b, tx, ty), (c, d, _, _) = pose, invert(pose)
+    for i in range(len(cells)):
+        cells[i, 0], cells[i, 1] = a * cells[i, 0] - b * cells[i, 1] + tx, b * cells[i, 0] + a * cells[i, 1] + ty
+        xx, xy, yy = precisions[i, 0, 0], precisions[i, 0, 1], precisions[i, 1, 1]
+        precisions[i, 0, 0] = c * c * xx + 2 * c * d * xy + d * d * yy
+        precisions[i, 1, 1] = d * d * xx - 2 * c * d * xy + c * c * yy
+        precisions[i, 0, 1] = precisions[i, 1, 0] = c * d * (yy - xx) + (c * c - d * d) * xy
+    return cells, precisions
 
 
 def _on_modes(belief: Belief, vague: Belief, deviations: float) -> tuple[np.ndarray, Pose, np.ndarray]:
@@ -143,7 +156,10 @@ def _project(
     (a, b, tx, ty), (c, d, ux, uy) = invert(pose), pose
     shape, nearest, parameters = np.empty(mean.size), np.empty(mean.shape), np.zeros(len(limits))
     for i in range(len(points)):
-        shape[2 * i], shape[2 * i + 1] = a * points[i, 0] - b * points[i, 1] + tx, b * points[i, 0] + a * points[i, 1] + ty
+        shape[2 * i], shape[2 * i + 1] = (
+            a * points[i, 0] - b * points[i, 1] + tx,
+            b * points[i, 0] + a * points[i, 1] + ty,
+        )
         nearest[i, 0], nearest[i, 1] = c * mean[i, 0] - d * mean[i, 1] + ux, d * mean[i, 0] + c * mean[i, 1] + uy
     for row in range(POSE_PARAMETERS, len(limits)):
         parameters[row] = clamp(dot(basis[row], shape), -limits[row], limits[row])

@@ -73,7 +73,10 @@ def _centre(maps: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """(n, 225): the square root of each map, interpolated so that its point is in the middle."""
     centred = np.empty((len(maps), SIDE * SIDE), np.float32)
     for i in range(len(maps)):
-        x, y = np.float32(clamp(cells[i, 0] - SIDE // 2, 0.0, 1.0)), np.float32(clamp(cells[i, 1] - SIDE // 2, 0.0, 1.0))
+        x, y = (
+            np.float32(clamp(cells[i, 0] - SIDE // 2, 0.0, 1.0)),
+            np.float32(clamp(cells[i, 1] - SIDE // 2, 0.0, 1.0)),
+        )
         for row in range(SIDE):
             for k in range(SIDE):
                 upper = maps[i, row, k] + (maps[i, row, k + 1] - maps[i, row, k]) * x
@@ -132,7 +135,7 @@ def _ridge(design: np.ndarray, wanted: np.ndarray, folds: np.ndarray) -> tuple[n
     rows, targets = design * roots, wanted * roots
     masks = [folds == fold for fold in np.unique(folds)]
     grams, crosses = [rows[mask].T @ rows[mask] for mask in masks], [rows[mask].T @ targets[mask] for mask in masks]
-    gram, cross = sum(grams), sum(crosses)
+    gram, cross = np.sum(grams, 0), np.sum(crosses, 0)
     unit = np.eye(len(gram), dtype=np.float32) * (gram.diagonal().mean() + 1e-9)
     predicted = np.empty((len(RIDGES), *wanted.shape), np.float32)
     for number, ridge in enumerate(RIDGES):

@@ -89,7 +89,9 @@ def sharpen(odds: np.ndarray) -> np.ndarray:
         store(lanes, 0, fade * HEIGHT)
         for row in range(WINDOW):
             line = load(odds, start + row * WINDOW, WINDOW)
-            store(maps, start + row * WINDOW, maximum((line - floor) * _exp(line - peak), 0) * fade * element(lanes, row))
+            store(
+                maps, start + row * WINDOW, maximum((line - floor) * _exp(line - peak), 0) * fade * element(lanes, row)
+            )
     return maps
 
 
