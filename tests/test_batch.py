@@ -101,6 +101,13 @@ def test_a_journal_cut_or_zeroed_anywhere_gives_the_whole_result(model, images, 
     assert refitted >= {1, 2, 3}
 
 
+def test_a_run_that_forgets_to_resume_loses_nothing(model, images, tmp_path):
+    go = partial(journalled, tmp_path / "journal", model)
+    go(map(Task, images), resume=False)
+    assert go(map(Task, images[:2]), resume=False)[1] == images[:2]
+    assert go(map(Task, images), resume=True)[1] == []
+
+
 def test_a_journal_answers_only_for_the_same_work(model, images, tmp_path, test_set):
     images[3].write_bytes(b"damaged")
     journalled(tmp_path / "journal", model, [Task(image) for image in images[:6]], resume=False)

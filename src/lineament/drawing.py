@@ -135,8 +135,8 @@ def _mark(
     outlines: Outlines,
 ) -> None:
     size = np.ptp(points, axis=0).max()
-    radius = max(1.1, size * min(0.011, 0.062 / math.sqrt(len(points))))
-    stroke = max(0.6, radius / 3)
+    radius = max(1.1, size * min(0.006, 0.062 / math.sqrt(len(points))))  # small enough to leave an ellipse in view
+    stroke = max(0.6, radius / 2.5)
     rings = points[:, None] if covariance is None else ellipse_outlines(points, covariance)
     layer = _Layer(canvas, rings.reshape(-1, 2), margin=2 * radius + 2)
     for outline in outlines:

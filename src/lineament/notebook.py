@@ -91,7 +91,7 @@ def fit_html(fit: "Fit") -> str:
     sketch.lines(rings[fit.hidden], ORANGE, width=0.4, filled=True)
     for index, point in enumerate(fit.points):
         title = f"point {index}: ({point[0]:.1f}, {point[1]:.1f}), within {radii[index]:.1f} px"
-        sketch.dot(point, min(2, 11 / len(radii) ** 0.5), ORANGE if fit.hidden[index] else BLUE, title)
+        sketch.dot(point, min(1, 9 / len(radii) ** 0.5), ORANGE if fit.hidden[index] else BLUE, title)
     facts = [
         ("Points", str(len(radii))),
         ("Confidence", f"{fit.confidence:.3f}"),
@@ -108,9 +108,9 @@ def _figure(picture: str, caption: str) -> str:
 
 
 def _table(rows: Iterable[tuple[str, str]]) -> str:
-    style = 'style="text-align:left;vertical-align:top;white-space:pre-line;max-width:44em"'
+    style = 'style="text-align:left;vertical-align:top;padding-right:1em;white-space:pre-line;max-width:44em"'
     cells = (f"<tr><th {style}>{escape(label)}</th><td {style}>{escape(text)}</td></tr>" for label, text in rows)
-    return f"<table>{''.join(cells)}</table>"
+    return f"<table style='color:inherit'>{''.join(cells)}</table>"
 
 
 def _card(*parts: str) -> str:

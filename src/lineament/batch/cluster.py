@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -43,7 +44,11 @@ def cluster(model: Model, address: str) -> Iterator[Workers]:
             yield
         except KilledWorker as error:
             raise LineamentError(f"{address}: the same images ended several workers; see the workers' logs") from error
-        except (OSError, CancelledError) as error:
+        except ImportError as error:
+            raise LineamentError(f"{address}: the scheduler and its workers need Lineament too ({error})") from error
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
             raise LineamentError(f"{address}: the connection to the scheduler was lost") from error
 
     def start(chunk: list[Task]) -> Callable[[], Done]:
@@ -64,11 +69,10 @@ def cluster(model: Model, address: str) -> Iterator[Workers]:
             return 4 + 4 * sum(client.nthreads().values())
 
     with client:
-        try:
-            with asking():
-                client.register_plugin(_Resident(model), name=name)
-        except ImportError as error:
-            raise LineamentError(f"{address}: the scheduler and its workers need Lineament too ({error})") from error
+        with asking():
+            client.register_plugin(_Resident(model), name=name)
+            if not client.nthreads():
+                warnings.warn(f"{address} has no workers yet, so the run waits for one", stacklevel=1)
         try:
             yield Workers(start, lambda: window(int(time.monotonic())), chunk_seconds=0.25)
         finally:

@@ -11,6 +11,7 @@ import struct
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
+from importlib.metadata import distributions
 from itertools import tee
 from pathlib import Path
 
@@ -27,7 +28,8 @@ class Journal:
     def __init__(self, path: Path, model: Model, *, resume: bool) -> None:
         """Start a journal, or with `resume` take up the one at `path`, which must be of the same model."""
         self.path = path
-        self._title = f"lineament journal {hashlib.sha256(pickle.dumps(model)).hexdigest()}\n".encode()
+        versions = [package.version for package in distributions(name="lineament")]
+        self._title = f"lineament journal {hashlib.sha256(pickle.dumps((versions, model))).hexdigest()}\n".encode()
         self._layout = np.dtype(
             [
                 ("points", "<f8", (model.point_count, 2)),
@@ -37,8 +39,12 @@ class Journal:
             ]
         )
         self._places: dict[bytes, tuple[int, int]] = {}
-        if resume and self.holds_fits:
-            self._index()
+        if self.holds_fits and self._is_ours():
+            places = self._index()  # kept in any case, for the user who forgot to resume
+            self._places = places if resume else {}
+        elif self.holds_fits and resume:
+            cause = "that run had another model, or another version of Lineament"
+            raise LineamentError(f"{path.parent}: {cause}; use that one, or start again without --resume")
         else:
             path.unlink(missing_ok=True)
             path.write_bytes(self._title)
@@ -68,21 +74,23 @@ class Journal:
                         later.write(_HEAD.pack(key, len(body), zlib.crc32(key + body)) + body)
                 yield results
 
-    def _index(self) -> None:
-        """Note where each whole record lies, and cut off what a kill left unfinished."""
+    def _is_ours(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(len(self._title)) == self._title
+
+    def _index(self) -> dict[bytes, tuple[int, int]]:
+        """Where each whole record lies. What a kill left unfinished is cut off."""
+        places = {}
         with self.path.open("rb+") as file:
-            if file.read(len(self._title)) != self._title:
-                raise LineamentError(
-                    f"{self.path.parent}: that run had another model; use that one, or start again without --resume"
-                )
-            end, size = file.tell(), self.path.stat().st_size
+            end, size = file.seek(len(self._title)), self.path.stat().st_size
             while end + _HEAD.size <= size:
                 key, length, checksum = _HEAD.unpack(file.read(_HEAD.size))
                 if length > size - end or zlib.crc32(key + file.read(length)) != checksum:
                     break
-                self._places[key] = end + _HEAD.size, length
+                places[key] = end + _HEAD.size, length
                 end = file.tell()
             file.truncate(end)
+        return places
 
     def _look_up(self, task: Task) -> tuple[bytes, tuple[int, int] | None]:
         assert isinstance(task.image, Path)

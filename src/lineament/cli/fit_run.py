@@ -1,6 +1,7 @@
 """One run of `lineament fit`: the checks on its outputs, the way of its results to them, and what it says."""
 
 import io
+import logging
 import sys
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -54,6 +55,8 @@ class FitRun:
         self._model, self._work, self._output, self._report = model, work, output, report
         self._jobs, self._scheduler = jobs, scheduler
         self._counts: Counter[str] = Counter()
+        if scheduler:  # it logs tracebacks of what we recover from, or tell in a line
+            logging.getLogger("distributed.client").disabled = True
         self._review = None
         if report:
             from lineament.evaluation.review import Review
@@ -97,10 +100,10 @@ class FitRun:
 
     def _save(self, path: Path, unfinished: Unfinished) -> None:
         output = self._output
-        if output.resume:
-            say(
-                "Resuming." if unfinished.journal.holds_fits else f"{path} has no unfinished run, so this is a new one."
-            )
+        if unfinished.journal.holds_fits:
+            say("Resuming." if output.resume else f"note: starting again, where --resume would go on with {path}")
+        elif output.resume:
+            say(f"note: {path} has no unfinished run, so this one starts from the first image")
         with (
             working(shown=len(self._work.images) > 1) as progress,
             closing(unfinished.journal.through(self._work.tasks(), self._run)) as stream,
