@@ -44,7 +44,7 @@ class Settings:
     """How far the texture reaches beyond the points' convex hull, in object sizes."""
     shape_modes: tuple[int, ...] = (3, 10, 30)
     """The most shape modes that a level moves."""
-    texture_modes: tuple[int, ...] = (50, 100, 100)
+    texture_modes: tuple[int, ...] = (20, 100, 100)
     """The most texture modes that a view has."""
     views: int = 1
     """The texture models in a mixture. Each learns from one range of the first shape mode."""
@@ -52,9 +52,9 @@ class Settings:
     """Probabilistic PCA by its closed form, or by EM, which leaves out pixels off the image or by unlabelled points."""
     noise: Noise = "likelihood"
     """Spread the discarded variance over all other directions (likelihood), or as eq. 7 does (samples)."""
-    noise_scales: tuple[float, ...] = (20.0, 15.0, 15.0)
+    noise_scales: tuple[float, ...] = (20.0,)
     """Factors on that noise variance. Neighbouring pixels' errors are not independent, as the model has it."""
-    iterations: tuple[int, ...] = (10, 10, 10)
+    iterations: tuple[int, ...] = (15, 10, 10)
     """The most steps at a level."""
     tolerance: float = 0.1
     """A level ends when a step moves the points less than this many of its pixels."""
@@ -67,7 +67,7 @@ class Settings:
     shape_prior: float = 1.0
     """The weight of the prior that holds a shape plausible, beside that which holds it near its start."""
     restarts: int = 4
-    """Further starts of the first level, in the directions in which training boxes erred most. The likeliest goes on."""
+    """Further starts of the first level, moved as training boxes erred most. The likeliest outcome goes on."""
 
     def __post_init__(self) -> None:
         least_size = int(np.ceil(LEAST_ACROSS * FEATURES.get(self.features, FEATURES["ni"]).spacing))
@@ -163,10 +163,10 @@ def _textures(reader: TextureReader, examples: Examples, *, with_gaps: bool) -> 
 
 
 def _restarts(examples: Examples, basis: np.ndarray, count: int) -> np.ndarray:
-    """Steps of two standard deviations, each way along the principal axes of the errors of starts."""
+    """Steps of three standard deviations, each way along the principal axes of the errors of starts."""
     starts = examples.starts(4, np.random.default_rng(examples.seed), spread=0.3)
     factors, _ = fit_poses(examples.shape_model.mean, starts)
     errors = as_points(as_complex(examples.shapes[:, None] - starts) / factors).reshape(-1, basis.shape[1]) @ basis.T
     variances, axes = principal_axes(errors.T @ errors / len(errors), len(basis))
-    steps = 2 * np.sqrt(variances.clip(min=0))[:, None] * axes
+    steps = 3 * np.sqrt(variances.clip(min=0))[:, None] * axes
     return np.stack([steps, -steps], 1).reshape(-1, len(basis))[:count]
