@@ -48,9 +48,14 @@ class ReferenceFrame(Record):
         return self.weights.shape[1]
 
     @cached_property
+    def cells(self) -> np.ndarray:
+        """(2, pixels): each pixel's row and column in the grid."""
+        return _in_order(self.mask)
+
+    @cached_property
     def pixels(self) -> np.ndarray:
         """(2, pixels): x and y in the object's frame."""
-        return np.ascontiguousarray(np.add(_in_order(self.mask)[::-1].T, self.corner).T / self.across, np.float32)
+        return np.ascontiguousarray(np.add(self.cells[::-1].T, self.corner).T / self.across, np.float32)
 
     @cached_property
     def _blocks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -63,7 +68,7 @@ class ReferenceFrame(Record):
     @cached_property
     def _differences(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's (4, pixels) neighbours left, right, above and below, and 1 / their (2, pixels) distances."""
-        own, (rows, columns) = np.arange(self.size), _in_order(self.mask) + 1
+        own, (rows, columns) = np.arange(self.size), self.cells + 1
         index = np.full(np.add(self.mask.shape, 2), -1)
         index[rows, columns] = own
         near = np.array([index[rows + down, columns + right] for right, down in ((-1, 0), (1, 0), (0, -1), (0, 1))])
@@ -113,19 +118,21 @@ class ReferenceFrame(Record):
     def picture(self, texture: np.ndarray) -> np.ndarray:
         """(channels, rows, columns): a texture laid out on the grid, with NaN around it."""
         picture = np.full((texture.size // self.size, *self.mask.shape), np.nan, np.float32)
-        picture[:, *_in_order(self.mask)] = texture.reshape(-1, self.size)
+        picture[:, *self.cells] = texture.reshape(-1, self.size)
         return picture
 
 
 def reference_frame(mean: np.ndarray, across: int, margin: float, warp: WarpName) -> ReferenceFrame:
     """The pixels within `margin` object sizes of the mean shape's convex hull, or within a pixel if that is more."""
+    from scipy.ndimage import binary_opening
     from scipy.spatial import Delaunay
 
     margin = max(margin, 1.1 / across)
     corners, _ = rim(mean, margin)
     (left, top), (right, bottom) = np.ceil(corners.min(0) * across), np.floor(corners.max(0) * across)
     grid = np.stack(np.meshgrid(np.arange(left, right + 1), np.arange(top, bottom + 1)), -1) / across
-    mask = Delaunay(corners).find_simplex(grid) >= 0
+    # A pixel that sticks out alone would have no neighbour to take a difference with.
+    mask = binary_opening(Delaunay(corners).find_simplex(grid) >= 0, np.ones((2, 2)))
     weights = WARPS[warp](mean, grid[*_in_order(mask)], margin).astype(np.float32)
     return ReferenceFrame(mean, across, mask.astype(np.uint8), (int(left), int(top)), weights)
 

@@ -63,7 +63,7 @@ class Settings:
     backtrack: bool = False
     """Take back half of any step that raises the objective."""
     refresh: int = 10
-    """Compute the Hessian, and choose the view, once in this many steps."""
+    """Compute the Hessian, and choose the view, once in this many steps. For sic it is every step."""
     shape_prior: float = 1.0
     """The weight of the prior that holds a shape plausible, beside that which holds it near its start."""
     restarts: int = 4

@@ -40,7 +40,9 @@ class TextureCost:
     """One descent's cost at one level. It chooses its view, and computes its Hessian, at every `refresh`-th call."""
 
     def __init__(self, level: Level, maps: Maps, fitter: Fitter, image_share: float, refresh: int = 1) -> None:
-        self.level, self.maps, self.fitter, self.image_share, self.refresh = level, maps, fitter, image_share, refresh
+        self.level, self.maps, self.fitter, self.image_share = level, maps, fitter, image_share
+        # A stepped template sets out from the mean, so its first Hessian soon stops holding.
+        self.refresh = 1 if fitter.template == "stepped" else refresh
         self.calls, self.view_index = 0, -1
 
     def __call__(self, points: np.ndarray) -> Linearisation:
