@@ -52,6 +52,15 @@ def test_each_label_takes_the_nearest_object_of_its_image(model, test_set):
     assert lm.evaluate(model, data).errors.max() < 0.05
 
 
+def test_a_neighbours_fit_does_not_count_as_finding_an_object(model, test_set):
+    sample = test_set[0]
+    half_empty = np.pad(sample.image, ((0, 0), (0, 160), (0, 0)), mode="edge")
+    data = lm.Dataset(lm.Sample(half_empty, sample.points + shift) for shift in np.array([(160, 0), (0, 0)]))
+    evaluation = lm.evaluate(model, data)
+    assert [fit.found for fit in evaluation.fits] == [False, True]
+    assert evaluation.errors[0] == pytest.approx(160 / np.ptp(sample.points, axis=0).mean(), rel=0.02)
+
+
 def test_named_points_are_matched_by_name(model, test_set):
     names = tuple("abcdefghijkl")
     backwards = lm.Dataset((lm.Sample(s.image, s.points[::-1], s.box) for s in test_set[:3]), names[::-1])

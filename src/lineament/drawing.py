@@ -135,7 +135,8 @@ def _mark(
     outlines: Outlines,
 ) -> None:
     size = np.ptp(points, axis=0).max()
-    radius = max(1.1, size * min(0.006, 0.062 / math.sqrt(len(points))))  # small enough to leave an ellipse in view
+    # A dot must leave its neighbours, and a precise fit's ellipse, in view.
+    radius = max(1.1, min(0.062 * size / math.sqrt(len(points)), 1 + 0.004 * size))
     stroke = max(0.6, radius / 2.5)
     rings = points[:, None] if covariance is None else ellipse_outlines(points, covariance)
     layer = _Layer(canvas, rings.reshape(-1, 2), margin=2 * radius + 2)

@@ -57,7 +57,7 @@ def _option(name: str) -> str:
 
 def _with_default(name: str, default: object) -> str:
     if isinstance(default, bool):
-        return _option(name if default else f"no_{name}")
+        return f"{_option(name)} {str(default).lower()}"
     if default is None or default == "":
         return f"{_option(name)} ..."
     return f"{_option(name)} {','.join(map(str, default)) if isinstance(default, tuple) else default}"

@@ -24,7 +24,7 @@ class Evaluation(Accuracy):
     model: Model
     data: Dataset
     fits: tuple[Fit, ...]
-    """One for each sample."""
+    """One for each sample; missing for an object that was not found."""
 
     @property
     def found(self) -> int:
@@ -95,6 +95,13 @@ def evaluate(
     if problems:
         raise LineamentError("\n".join(dict.fromkeys(problems)))
     accuracy = measure([fit.points for fit in fits], data.points)
+    # An object that was missed is scored with its neighbour's fit, but is not found by it.
+    for indices in by_image.values():
+        closest_first = sorted(indices, key=accuracy.errors.__getitem__)
+        owners = {id(fits[index]): index for index in reversed(closest_first)}
+        for index in indices:
+            if owners[id(fits[index])] != index and accuracy.errors[index] > FAILURE:
+                fits[index] = Fit.missing(model.point_count)
     return Evaluation(accuracy.errors, accuracy.point_errors, accuracy.nme, model, data, tuple(fits))
 
 
