@@ -80,16 +80,19 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial]) -> Calibration:
     right = fit_logistic_scaled(clues, overall < RIGHT, weights)
 
     is_usual = weights == 1
-    typical = errors[is_usual & (overall <= 3 * np.median(overall[is_usual]))]
-    labels = (~np.isnan(typical[..., 0])).sum(0)
-    typical = np.nan_to_num(typical)
-    scatter = np.einsum("sia,sib->iab", typical, typical)
+    is_typical = is_usual & (overall <= 3 * np.median(overall[is_usual]))
+    is_counted = is_typical[:, None] & ~np.isnan(errors[..., 0])
+    counted = np.where(is_counted[..., None], errors, 0)
+    products, labels = counted[..., None] * counted[..., None, :], is_counted.sum(0)
     # A few errors leave an ellipse too narrow one way, so each also gets five of the commonest size.
-    common = np.eye(2) * (np.median(np.trace(scatter, 0, 1, 2) / np.maximum(labels, 1)) / 2 + LEAST_NOISE / 10)
-    ellipses = (scatter + 5 * common) / (labels + 5)[:, None, None]
+    common = np.median(np.trace(products.sum(0), 0, 1, 2) / np.maximum(labels, 1)) / 2 + LEAST_NOISE / 10
+    scatter = products.sum(0) + 5 * common * np.eye(2)
+    ellipses = scatter / (labels + 5)[:, None, None]
 
-    is_near = overall < 0.5
-    distances = np.einsum("sia,iab,sib->si", errors[is_near], np.linalg.inv(ellipses), errors[is_near])
+    # Each error is measured by an ellipse that it did not shape.
+    is_near = is_usual | (overall < 0.5)
+    others = (scatter - products[is_near]) / (labels + 5 - is_counted[is_near])[..., None, None]
+    distances = np.einsum("sia,siab,sib->si", errors[is_near], np.linalg.inv(others), errors[is_near])
     own = np.array([trial.assessment.matches.T for trial in trials])[is_near]
     shared = np.broadcast_to(clues[is_near, None], (*own.shape[:2], clues.shape[1]))
     is_known = ~np.isnan(distances)
@@ -97,8 +100,10 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial]) -> Calibration:
     point_weights = np.broadcast_to(weights[is_near, None], is_known.shape)[is_known]
     widening = _fit_log_scale(design, distances, point_weights)
     ratios = distances / np.exp(np.fmin(design @ widening[:-1] + widening[-1], WIDEST))
-    widening[-1] += math.log(np.quantile(ratios[point_weights == 1], COVERAGE) / (-2 * math.log(1 - COVERAGE)) + 1e-9)
-    return Calibration(right, ellipses.reshape(-1, 4), widening, Spread.of_errors(shape_model, typical))
+    # The share is measured on few objects, and half its standard error is added to be safe.
+    share = COVERAGE + math.sqrt(COVERAGE * (1 - COVERAGE) / is_usual.sum()) / 2
+    widening[-1] += math.log(np.quantile(ratios[point_weights == 1], share) / (-2 * math.log(1 - COVERAGE)) + 1e-9)
+    return Calibration(right, ellipses.reshape(-1, 4), widening, Spread.of_errors(shape_model, counted[is_typical]))
 
 
 def _fit_log_scale(design: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> np.ndarray:

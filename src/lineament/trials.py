@@ -65,7 +65,8 @@ class HeldOut:
             errors = [trial.error for trial in self._judged(tuning, self.plain, self.approached)]
             losses.append(np.minimum(errors, 3 * np.median(errors)).mean())
         progress("Tuning", len(TUNINGS), len(TUNINGS))
-        return TUNINGS[int(np.argmin(losses))]
+        # Few held-out fits differ by chance, so a tuning must be clearly better than one before it.
+        return TUNINGS[int(np.argmax(np.array(losses) <= 1.015 * min(losses)))]
 
     def trials(self, tuning: Tuning, progress: Progress) -> list[Trial]:
         progress("Calibrating", 0, 1)

@@ -9,7 +9,8 @@ from lineament.shapes.similarity import align, as_complex
 
 BEND = 0.15
 """Points this many object sizes apart bend together."""
-SHARES = 10.0 ** np.arange(-3, 0, 0.5)
+BENDING, NOISE = 10.0 ** np.arange(-3, 0.1, 0.6), 10.0 ** np.arange(-4, 0.1, 0.5)
+"""The amounts that are tried, as shares of the shapes' mean variance."""
 
 
 def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -31,7 +32,7 @@ def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) ->
     variance = float((offsets**2).mean())
 
     def covariance(of: np.ndarray, amounts: tuple[float, float]) -> np.ndarray:
-        return of.T @ of / len(of) + np.diag(variance * (amounts[0] * bends.clip(0) + amounts[1] / 10) + LEAST_NOISE)
+        return of.T @ of / len(of) + np.diag(variance * (amounts[0] * bends.clip(0) + amounts[1]) + LEAST_NOISE)
 
     def surprise(amounts: tuple[float, float]) -> float:
         total = 0.0
@@ -42,5 +43,5 @@ def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) ->
             ).sum()
         return total
 
-    amounts = min(itertools.product(SHARES, SHARES), key=surprise)
+    amounts = min(itertools.product(BENDING, NOISE), key=surprise)
     return axes.T @ np.linalg.solve(covariance(offsets, amounts), axes)

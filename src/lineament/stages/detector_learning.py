@@ -5,6 +5,7 @@ angles at which the object was never seen, and from the photos as they are, less
 """
 
 import cmath
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -29,13 +30,21 @@ from lineament.stages.regression import Regression, Sites
 TURN = math.radians(25)
 POSITIVES = 700
 """For each template."""
-BACKGROUND_WINDOWS, HARD_WINDOWS = 6_000, 3_000
+BACKGROUND_WINDOWS, HARD_WINDOWS = 2_000, 2_000
 CANDIDATES = 2_500
 """Of each kind, right and wrong, for the verifiers."""
 CLUTTER_PICTURES = 40
 SMALLEST_IN_SCENES = 22.0
-VERIFIED_DIMENSIONS = 640
+VERIFIED_DIMENSIONS = 800
 UNUSED = -1e30
+CONTEXT = 1.5
+"""A window is this many cells wider and higher than the object."""
+TEMPLATE_RIDGE, VERIFIER_RIDGE = 1000.0, 30.0
+MINING_ROUNDS = 2
+VERIFIED = (8, 14), (18, 36)
+"""For each verifier, the cells to the object's size and the number of sites."""
+FALSE_ALARMS = 0.04
+"""For each picture of negatives."""
 
 
 class Backdrop(NamedTuple):
@@ -52,7 +61,19 @@ class Candidate(NamedTuple):
     workspace: Workspace
     belief: Belief
     fold: int
-    is_safe: bool = True
+    backdrop: Backdrop | None = None
+    """Where a wrong candidate is from."""
+
+    @property
+    def is_safe(self) -> bool:
+        return self.backdrop is None or self.backdrop.is_safe
+
+    @property
+    def is_stray(self) -> bool:
+        """Whether a wrong candidate is still off the labelled objects."""
+        a, b, x, y = self.belief.pose
+        place = np.array([complex(x, y)]), np.array([math.hypot(a, b)]), np.array([math.atan2(b, a)])
+        return self.backdrop is not None and not _is_on_object(self.backdrop, *place)[0]
 
 
 def learn_detector(
@@ -72,15 +93,13 @@ def learn_detector(
     wrong = _wrong_candidates(examples, templates, backdrops, vague)
 
     gates, held_out = [], {}
-    for number, sites in enumerate(
-        Sites.covering(vague.points, across, 4, count) for across, count in ((8, 12), (14, 30))
-    ):
+    for number, sites in enumerate(Sites.covering(vague.points, across, 4, count) for across, count in VERIFIED):
 
         def aligned(candidate: Candidate, number: int = number) -> Candidate:
             stage = cascade.held_out.get(candidate.fold, cascade.stages)[number]
             return candidate._replace(belief=stage.apply(candidate.workspace, candidate.belief))
 
-        right, wrong = examples.map(aligned, right), examples.map(aligned, wrong)
+        right, wrong = examples.map(aligned, right), [c for c in examples.map(aligned, wrong) if c.is_stray]
         verifier, held_out, right_odds, wrong_odds = _learn_verifier(examples, sites, right, wrong, list(judges))
         is_other = [c.is_safe or odds < np.quantile(right_odds, 0.1) for c, odds in zip(wrong, wrong_odds, strict=True)]
         least = min(np.quantile(right_odds, 0.005) - 1, np.quantile(wrong_odds[is_other], 0.9))
@@ -90,16 +109,28 @@ def learn_detector(
         wrong = [wrong[i] for i in np.argsort(-wrong_odds) if is_other[i]]
         progress(task, 3, 4)
 
-    right, wrong = ([c for c in candidates if c.fold in judges][:400] for candidates in (right, wrong))
+    right, wrong = ([c for c in candidates if c.fold in judges and c.is_safe][:400] for candidates in (right, wrong))
 
-    def finished(candidate: Candidate) -> np.ndarray:
-        assessment = judges[candidate.fold](candidate.workspace, candidate.belief.upright)
-        return evidence(held_out[candidate.fold], candidate.workspace, assessment.belief, assessment.clues)
+    def finished(candidate: Candidate) -> tuple[np.ndarray, bool]:
+        belief, clues, _ = judges[candidate.fold](candidate.workspace, candidate.belief.upright)
+        found = evidence(held_out[candidate.fold], candidate.workspace, belief, clues)
+        return found, candidate._replace(belief=belief).is_stray
 
-    labels = np.arange(len(right + wrong)) < len(right)
-    present = fit_logistic_scaled(np.array(examples.map(finished, right + wrong)), labels, np.where(labels, 1.0, 3.0))
+    objects = np.array([found for found, _ in examples.map(finished, right)])
+    others = np.array([found for found, is_stray in examples.map(finished, wrong) if is_stray] + [(-10.0, 0.0)])
+    pictures = sum(backdrop.is_safe for backdrop in backdrops) * len(judges) / examples.fold_count
+    present = _learn_presence(objects, others, FALSE_ALARMS * pictures)
     progress(task, 4, 4)
     return Detector(templates, tuple(gates), present, examples.smallest_sought)
+
+
+def _learn_presence(objects: np.ndarray, others: np.ndarray, false_alarms: float) -> np.ndarray:
+    """Logistic coefficients whose threshold lets that many others pass, or lies between the kinds if they are apart."""
+    both = np.concatenate([objects, others])
+    coefficients = fit_logistic_scaled(both, np.arange(len(both)) < len(objects))
+    highest = np.quantile(others @ coefficients[:-1], max(1 - false_alarms / len(others), 0))
+    lowest = np.quantile(objects @ coefficients[:-1], 0.01)
+    return np.append(coefficients[:-1], -highest - max(lowest - highest, 0) / 2)
 
 
 def _backdrops(examples: Examples, rng: np.random.Generator) -> list[Backdrop]:
@@ -143,12 +174,12 @@ def _views(examples: Examples) -> list[tuple[float, np.ndarray]]:
 
 
 def _learn_templates(examples: Examples, backdrops: list[Backdrop], rng: np.random.Generator) -> Templates:
-    """Linear discriminants against random windows, then against the windows that fooled those."""
+    """Logistic templates against random windows, then against the windows that fooled those."""
     mean, views = examples.shape_model.mean, _views(examples)
     turned = as_complex(mean) * np.exp(1j * np.array([[turn] for turn, _ in views])) * ACROSS
     boxes = bounds(as_points(turned))
     width, height = (boxes[:, 2:] - boxes[:, :2]).max(0)
-    rows, columns = max(round(height + 0.5), 4), max(2 * round(width / 2 + 0.25), 4)
+    rows, columns = max(round(height + CONTEXT), 4), max(2 * round((width + CONTEXT) / 2), 4)
     origins = complex(columns - 1, rows - 1) / 2 - as_complex(boxes[:, :2] + boxes[:, 2:]) / 2
     factors, shifts = (column[:, 0] for column in fit_poses(mean, examples.shapes))
 
@@ -172,38 +203,45 @@ def _learn_templates(examples: Examples, backdrops: list[Backdrop], rng: np.rand
         return np.array([cells[y : y + rows, x : x + columns].ravel() for y, x in corners])
 
     each = -(-BACKGROUND_WINDOWS // len(backdrops))
-    background = np.concatenate([random_windows(backdrop) for backdrop in backdrops])
-    templates = _discriminants(positives, background, shapes, rows)
+    negatives = np.concatenate([random_windows(backdrop) for backdrop in backdrops])
+    turns = np.array([turn for turn, _ in views])
 
-    def hard_windows(backdrop: Backdrop) -> list[tuple[float, np.ndarray]]:
+    def hard_windows(templates: Templates, backdrop: Backdrop) -> list[tuple[float, np.ndarray]]:
         source = backdrop.workspace.source
-        found = templates.scan(source, SMALLEST_IN_SCENES, least=-1.5)
-        turns = np.array([turn for turn, _ in views])[found.templates]
-        is_other = ~_is_on_object(backdrop, *templates.places(found), turns) & (backdrop.is_safe | (found.scores < 1.5))
-        best = np.flatnonzero(is_other)[: -(-2 * HARD_WINDOWS // len(backdrops))]
+        found = templates.scan(source, SMALLEST_IN_SCENES, least=-1.0)
+        is_other = ~_is_on_object(backdrop, *templates.places(found), turns[found.templates])
+        best = np.flatnonzero(is_other & (backdrop.is_safe | (found.scores < 2.5)))[
+            : 3 * HARD_WINDOWS // len(backdrops) * MINING_ROUNDS
+        ]
         return [(found.scores[i], window(source, complex(found.cells[i]), found.corners[i])) for i in best]
 
-    hard = sorted(
-        (pair for pairs in examples.map(hard_windows, backdrops) for pair in pairs), key=lambda pair: -pair[0]
-    )
-    negatives = np.array([*background[::3], *(features for _, features in hard[:HARD_WINDOWS])])
-    return _discriminants(positives, negatives, shapes, rows)
+    templates = _discriminants(examples, positives, negatives, shapes, rows)
+    for number in range(MINING_ROUNDS):
+        found = examples.map(functools.partial(hard_windows, templates), backdrops[number::MINING_ROUNDS])
+        hard = sorted((pair for pairs in found for pair in pairs), key=lambda pair: -pair[0])
+        negatives = np.array([*negatives, *(features for _, features in hard[:HARD_WINDOWS])])
+        templates = _discriminants(examples, positives, negatives, shapes, rows)
+    return templates
 
 
 def _discriminants(
-    positives: list[np.ndarray], negatives: np.ndarray, shapes: list[np.ndarray], rows: int
+    examples: Examples, positives: list[np.ndarray], negatives: np.ndarray, shapes: list[np.ndarray], rows: int
 ) -> Templates:
-    """Templates scaled so that their own positives score about 3, with a standard deviation of 1."""
-    centre, shared = negatives.mean(0), np.cov(negatives.T, dtype=np.float32)
-    count = padded(len(positives), ROW_BLOCK)
-    weights, biases = np.zeros((count, len(centre)), np.float32), np.full(count, UNUSED, np.float32)
-    for number, own in enumerate(positives):
-        covariance = shared + 0.5 * np.cov(own.T, dtype=np.float32)
-        covariance += np.eye(len(centre), dtype=np.float32) * (0.3 * covariance.diagonal().mean() + 1e-6)
-        direction = np.linalg.solve(covariance, own.mean(0) - centre)
+    """Templates scaled so that their own positives score 3 on average, with a standard deviation of 1 at most."""
+    count, length = padded(len(positives), ROW_BLOCK), negatives.shape[1]
+    weights, biases = np.zeros((count, length), np.float32), np.full(count, UNUSED, np.float32)
+
+    def learn(number: int) -> None:
+        own = positives[number]
+        labels = np.arange(len(own) + len(negatives)) < len(own)
+        direction = fit_logistic(
+            np.concatenate([own, negatives]), labels, np.where(labels, 3.0, 1.0), TEMPLATE_RIDGE, 5
+        )[:-1]
         scores = own @ direction
-        unit = max(scores.std(), (scores.mean() - centre @ direction) / 5, 1e-6)
+        unit = max(scores.std(), (scores.mean() - (negatives @ direction).mean()) / 5, 1e-6)
         weights[number], biases[number] = direction / unit, 3 - scores.mean() / unit
+
+    examples.map(learn, range(len(positives)))
     return Templates(weights.reshape(count, rows, -1, CHANNELS), biases, np.resize(shapes, (count, *shapes[0].shape)))
 
 
@@ -238,7 +276,7 @@ def _wrong_candidates(
         return [
             (
                 found.scores[i],
-                Candidate(backdrop.workspace, vague._replace(points=templates.start(found, i)), fold, backdrop.is_safe),
+                Candidate(backdrop.workspace, vague._replace(points=templates.start(found, i)), fold, backdrop),
             )
             for i in np.flatnonzero(is_other)[: -(-3 * CANDIDATES // len(backdrops))]
         ]
@@ -265,7 +303,7 @@ def _learn_verifier(
     is_sure = labels | np.array([candidate.is_safe for candidate in candidates])
 
     def learn(kept: np.ndarray) -> Verifier:
-        found = fit_logistic(design[kept], labels[kept], ridge=100.0, rounds=6)
+        found = fit_logistic(design[kept], labels[kept], ridge=VERIFIER_RIDGE, rounds=6)
         coefficients = np.zeros(features.shape[1] + 1, np.float32)
         coefficients[: sites.length] = (axes @ found[:-1].reshape(len(axes), -1, 1)).ravel()
         coefficients[-1] = found[-1]
