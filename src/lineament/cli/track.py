@@ -18,6 +18,10 @@ def track(
     draw: Annotated[
         Path | None, Option(metavar="VIDEO", help="Write a .mp4, .mov, .mkv or .webm with the fits drawn.")
     ] = None,
+    box: Annotated[
+        list[str] | None,
+        Option(metavar="X0,Y0,X1,Y1", help="An object in the first frame that the detector misses. Repeatable."),
+    ] = None,
     order: Annotated[
         int, Option(min=1, max=2, metavar="N", help="2 carries the uncertainty between frames, and 1 only the mean.")
     ] = 2,
@@ -32,6 +36,7 @@ def track(
     from lineament.model import load
     from lineament.storage.video import Video
 
+    boxes = [text.split(",") for text in box or []]
     output = None if output == Path("-") else output
     check_outputs(output, draw, [video, model_file], force)
-    run(load(model_file), Video(video), output, draw, covariance, order)
+    run(load(model_file), Video(video), boxes, output, draw, covariance=covariance, order=order)

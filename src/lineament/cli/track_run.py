@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lineament import drawing
 from lineament.batch.tasks import NOT_FOUND, OK
@@ -42,7 +43,7 @@ def check_outputs(output: Path | None, draw: Path | None, inputs: Sequence[Path 
         raise LineamentError(f"{draw}: this is no earlier drawing; choose another name, or replace it with --force")
 
 
-def run(model: Model, video: Video, output: Path | None, draw: Path | None, covariance: bool, order: int) -> None:
+def run(model: Model, video: Video, boxes: Sequence[ArrayLike], output: Path | None, draw: Path | None, *, covariance: bool, order: int) -> None:
     tracker, shots = Tracker(model, order=order), iter(video)
     first = next(shots)  # a video without frames leaves no file
     ids: set[int] = set()
@@ -53,7 +54,7 @@ def run(model: Model, video: Video, output: Path | None, draw: Path | None, cova
         progress = stack.enter_context(working(shown=not file.isatty()))
         try:
             for shot in itertools.chain([first], shots):
-                frame = tracker.update(shot.grey(), shot.time)
+                frame = tracker.update(shot.grey(), shot.time, () if frames else boxes)
                 columns = [] if frames else [header(model.point_count, covariance, tracking=True)]
                 file.write(csv_text([*columns, *_rows(frame, model.point_count, covariance)]))
                 frames, empty, time = frames + 1, empty + (not frame.fits), frame.time

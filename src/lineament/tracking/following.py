@@ -9,11 +9,12 @@ from lineament.fitting import DOUBTFUL, Attempt, Fit
 from lineament.imaging.workspace import Workspace
 from lineament.model import Model
 from lineament.shapes.belief import Belief
+from lineament.shapes.placement import Box
 from lineament.shapes.similarity import as_complex, as_points, fit_pose, transform
 from lineament.tracking.motion import Directions, Motion
 
-MARGIN = 1.0
-"""An object is taken up above this evidence and given up below its negative, so that a faint one does not blink."""
+TAKE_UP, GIVE_UP = 0.0, -2.5
+"""Levels of evidence. The gap between them keeps a faint or partly covered object from blinking."""
 MOST_CREDIT = 3.0
 """The most that a fit's own log odds of being right add to the evidence."""
 
@@ -28,19 +29,20 @@ class Sighting(NamedTuple):
     @property
     def holds(self) -> bool:
         """Whether an object that was expected here is here."""
-        return self.evidence > -MARGIN
+        return self.evidence > GIVE_UP
 
     @property
     def convinces(self) -> bool:
         """Whether an object that was not expected is here."""
-        return self.evidence > MARGIN
+        return self.evidence > TAKE_UP
 
 
 class Follower:
     """What following any object of one model takes."""
 
     def __init__(self, model: Model, order: int) -> None:
-        self._fitter, self._detector, self._order = model.fitter, model.detector, order
+        self._fitter, self._detector, self._placement = model.fitter, model.detector, model.placement
+        self._order = order
         shapes = model.shape_model
         self._directions = Directions.of(shapes, model.fitter.calibration.spread)
         self._usual_error = float(self._directions.reach.sum())
@@ -55,6 +57,9 @@ class Follower:
         if restarts:
             return self._weighed(workspace, fitter.search(workspace, start[None]))
         return self._weighed(workspace, fitter.judge(workspace, fitter.approach(workspace, start)))
+
+    def sight_in(self, workspace: Workspace, box: Box) -> Sighting:
+        return self._weighed(workspace, self._fitter.search(workspace, self._placement.starts(box)))
 
     def begin(self, workspace: Workspace, sighting: Sighting) -> tuple[Motion, Fit]:
         attempt = sighting.attempt

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from lineament.dataset import checked_box
 from lineament.errors import LineamentError
 from lineament.finding import are_one
 from lineament.fitting import DOUBTFUL, Fit
@@ -75,22 +77,30 @@ class Tracker:
         self._index = self._last_cut = -1
         self._time, self._usual_step = -math.inf, math.nan
 
-    def update(self, image: ImageSource | Picture, time: float) -> Frame:
-        """The objects in the next frame, which was taken at `time` seconds. Nothing is kept of its pixels."""
-        workspace = Workspace(Picture.of(image).pixels()[0])
+    def update(self, image: ImageSource | Picture, time: float, boxes: Iterable[ArrayLike] = ()) -> Frame:
+        """The objects in the next frame, which was taken at `time` seconds. Nothing is kept of its pixels.
+
+        `boxes`, each (x0, y0, x1, y1), point out objects that the detector may miss.
+        """
+        try:
+            picture = Picture.of(image)
+            workspace, given = Workspace(picture.pixels()[0]), [checked_box(box, picture.size) for box in boxes]
+        except LineamentError as error:
+            raise LineamentError(f"frame {self._index + 1}: {error}") from error
         steps = self._advance(time)
         if self._lookout.sees_cut(workspace):
             self._last_cut = self._index
         before = len(self._followed)
-        sightings = self._follow(workspace, steps)
+        strangers = self._follow(workspace, steps)
         missed = self._missed()
         places = [each.fit.points for each in missed]
         known = [each.fit.points for each in self._followed]
         found = self._lookout.search(workspace, known, places, at_once=len(known) < before)
-        sightings += [self._follower.sight(workspace, points) for points in found]
+        sightings = [self._follower.sight(workspace, points) for points in found]
         if missed:  # the detector does not know every pose in which an object can be followed
             sightings.append(self._follower.sight(workspace, places[self._index % len(places)], restarts=False))
-        self._admit(workspace, sightings)
+        expected = strangers + [self._follower.sight_in(workspace, box) for box in given]
+        self._admit(workspace, [each for each in sightings if each.convinces] + [each for each in expected if each.holds])
         fits = {each.id: each.fit for each in sorted(self._followed, key=lambda each: each.id)}
         return Frame(self._index, self._time, fits, tuple(sorted(each.id for each in self._missed())))
 
@@ -152,7 +162,7 @@ class Tracker:
         mean, taken, new = self._model.shape_model.mean, [each.fit.points for each in self._followed], []
         for sighting in sorted(sightings, key=lambda sighting: -sighting.attempt.odds):
             points = sighting.attempt.points
-            if sighting.convinces and not any(are_one(mean, points, other) for other in taken):
+            if not any(are_one(mean, points, other) for other in taken):
                 taken.append(points)
                 look = look_of(self._model.fitter, workspace, points)
                 new.append(_Object(-1, *self._follower.begin(workspace, sighting), look, self._index))
@@ -175,6 +185,7 @@ def track(
     model: Model,
     frames: str | os.PathLike[str] | Frames,
     *,
+    boxes: Iterable[ArrayLike] = (),
     fps: float = 30.0,
     order: int = 2,
     progress: Progress = silent,
@@ -182,7 +193,7 @@ def track(
     """Follow every object through a video file or any iterable of frames, yielding each frame's as it is read.
 
     An iterable gives images, which are taken to come `fps` a second, or pairs of a time in seconds and an image.
-    A damaged file raises `LineamentError` after its last good frame.
+    `boxes` point out objects in the first frame. A damaged file raises `LineamentError` after its last good frame.
     """
     tracker = Tracker(model, order=order)
     if not 0 < fps < math.inf:
@@ -191,17 +202,17 @@ def track(
         from lineament.storage.video import Video
 
         video = Video(frames)
-        return _run(tracker, ((shot.time, shot.grey()) for shot in video), fps, video.length, progress)
+        return _run(tracker, ((shot.time, shot.grey()) for shot in video), boxes, fps, video.length, progress)
     is_image = isinstance(frames, np.ndarray) and (frames.ndim < 3 or (frames.ndim == 3 and frames.shape[2] <= 4))
     if is_image or not isinstance(frames, Iterable):
         what = "one image" if is_image else type(frames).__name__
         raise LineamentError(f"tracking takes a video's path or an iterable of frames, not {what}")
-    return _run(tracker, frames, fps, operator.length_hint(frames), progress)
+    return _run(tracker, frames, boxes, fps, operator.length_hint(frames), progress)
 
 
-def _run(tracker: Tracker, frames: Frames, fps: float, length: int, progress: Progress) -> Iterator[Frame]:
+def _run(tracker: Tracker, frames: Frames, boxes: Iterable[ArrayLike], fps: float, length: int, progress: Progress) -> Iterator[Frame]:
     for index, item in enumerate(frames):
         time, image = item if isinstance(item, tuple) and len(item) == 2 else (index / fps, item)
-        frame = tracker.update(image, time)
+        frame = tracker.update(image, time, () if index else boxes)
         progress("Tracking", index + 1, length)
         yield frame
