@@ -76,7 +76,7 @@ def video(model: lm.Model, options: argparse.Namespace) -> Rows:
 
 
 def moving(model: lm.Model, options: argparse.Namespace) -> Rows:
-    """Each image makes one clip. The tracker is given no box, and the errors are of the frames where it has the face."""
+    """Each image makes one clip. The tracker gets no box, and errors are of the frames in which it has the face."""
     rng, kinds, truths, results = np.random.default_rng(0), [], [], []
     for number, sample in enumerate(common.read(options.data, options.images)[: options.clips]):
         kinds.append(list(PATHS)[number % len(PATHS)])
@@ -137,7 +137,7 @@ def recovery(model: lm.Model, options: argparse.Namespace) -> Rows:
             shift = 60 if number % 2 else -60
             elsewhere = [np.roll(frame, shift, 1) for frame in frames[end : end + 8]]
             scenes = [*frames[:start], *previous.frames[: end - start], *elsewhere]
-            shapes = [*truth[:start], *previous.truth[: end - start], *truth[end : end + 8] + (shift, 0)]
+            shapes = [*truth[:start], *previous.truth[: end - start], *truth[end : end + 8] + np.array([shift, 0])]
             ids = [on_object(frame, shapes[frame.index])[0] for frame in lm.track(model, scenes)]
             delays["cut"].append(_delay(ids[start:end]))
             mistaken.append(ids[end - 1] == ids[0])

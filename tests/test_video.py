@@ -15,8 +15,8 @@ def encode(path, frames, ticks=None, codec="libx264", pixels="yuv420p", prepare=
     """Write grey frames, 25 a second or at so many milliseconds, and `sound` seconds of silence."""
     with av.open(f"file:{path}", "w", options=options) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         audio = container.add_stream("aac", 8000, layout="mono") if sound else None
         if ticks:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)

@@ -43,7 +43,16 @@ def check_outputs(output: Path | None, draw: Path | None, inputs: Sequence[Path 
         raise LineamentError(f"{draw}: this is no earlier drawing; choose another name, or replace it with --force")
 
 
-def run(model: Model, video: Video, boxes: Sequence[ArrayLike], output: Path | None, draw: Path | None, *, covariance: bool, order: int) -> None:
+def run(
+    model: Model,
+    video: Video,
+    boxes: Sequence[ArrayLike],
+    output: Path | None,
+    draw: Path | None,
+    *,
+    covariance: bool,
+    order: int,
+) -> None:
     tracker, shots = Tracker(model, order=order), iter(video)
     first = next(shots)  # a video without frames leaves no file
     ids: set[int] = set()

@@ -23,6 +23,8 @@ ENCODERS = {
 }
 TICKS = 90_000
 """A second, in a written file."""
+RESTART = 4
+"""A clock that goes back by more than so many frames has started again, as where recordings were joined."""
 SHORTFALL = 0.1
 """A file is cut short if it ends more than two frames and this many seconds before it says."""
 
@@ -90,7 +92,8 @@ class Video:
             self._container.close()
             raise LineamentError(f"{self.name}: it holds no video that can be read")
         self._stream = stream
-        self.rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
+        rate = stream.guessed_rate or stream.average_rate or 25
+        self.rate = Fraction(rate.numerator, rate.denominator)
         """The usual number of frames a second."""
         self._duration = (self._container.duration or 0) / av.time_base
         self.length = stream.frames or round(self._duration * self.rate)
@@ -105,10 +108,9 @@ class Video:
                     if not count:
                         layout = Layout.of(frame, float(self._stream.sample_aspect_ratio or 1))
                     expected, stamp = time + step if count else 0.0, self._stamp(frame)
-                    # Recordings that were joined start their clocks again.
-                    if stamp is not None and (origin is None or stamp - origin <= time):
+                    if stamp is not None and (origin is None or stamp - origin < time - RESTART * step):
                         origin = stamp - expected
-                    time = expected if stamp is None or origin is None else stamp - origin
+                    time = expected if stamp is None or origin is None else max(stamp - origin, time)
                     yield Shot(frame, time, layout, converter)
                     count += 1
             except (av.FFmpegError, EOFError) as error:
@@ -164,8 +166,9 @@ def writing(path: Path, rate: Fraction, comment: str) -> Iterator[Callable[[np.n
         container.metadata["comment"] = comment
         stream = container.add_stream(codec, rate.limit_denominator(1001), dict(options))
         assert isinstance(stream, av.VideoStream)
-        stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS)
-        stream.codec_context.colorspace = Colorspace.ITU601  # as frames are converted; players guess by size
+        encoder = stream.codec_context
+        stream.time_base = encoder.time_base = Fraction(1, TICKS)
+        encoder.colorspace = Colorspace.ITU601  # as frames are converted; players guess by size
         last = -1
 
         def add(pixels: np.ndarray, time: float) -> None:
@@ -174,7 +177,7 @@ def writing(path: Path, rate: Fraction, comment: str) -> Iterator[Callable[[np.n
             even = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")  # colour is kept for 2x2 blocks
             frame = av.VideoFrame.from_ndarray(even, "rgb24")
             if last < 0:
-                stream.width, stream.height = frame.width, frame.height
+                encoder.width, encoder.height = frame.width, frame.height
             frame.pts = last = max(round(time * TICKS), last + 1)
             frame.time_base = Fraction(1, TICKS)
             container.mux(stream.encode(frame))

@@ -1,5 +1,6 @@
 """Following objects from frame to frame."""
 
-from lineament.tracking.tracker import Frame, Tracker, track
+from lineament.tracking.stream import track
+from lineament.tracking.tracker import Frame, Tracker
 
 __all__ = ["Frame", "Tracker", "track"]

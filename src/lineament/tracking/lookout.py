@@ -85,12 +85,12 @@ class Lookout:
         return [attempt.points for attempt in attempts]
 
     def _search_tile(self, workspace: Workspace, known: Sequence[np.ndarray], tile: Tile) -> list[np.ndarray]:
-        left, top, side, *sizes = tile
+        left, top, side, smallest, largest = tile
         part, corner = workspace.fresh(), np.array([left, top])
         part.source = workspace.source[top : top + side, left : left + side].copy()
         part.source.flags.writeable = False
         known = [points - corner for points in known]
-        attempts = find_objects(self._model.fitter, self._model.detector, part, *sizes, known=known)
+        attempts = find_objects(self._model.fitter, self._model.detector, part, smallest, largest, known)
         return [attempt.points + corner for attempt in attempts]
 
 

@@ -1,23 +1,20 @@
-"""Tracking every object in a stream of frames, each under an id of its own."""
+"""Tracking every object from one frame to the next, each under an id of its own."""
 
 import itertools
 import math
-import operator
-import os
-from collections.abc import Iterable, Iterator
+import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lineament.dataset import checked_box
 from lineament.errors import LineamentError
-from lineament.finding import are_one
+from lineament.finding import SAME_OBJECT, are_one
 from lineament.fitting import DOUBTFUL, Fit
 from lineament.imaging.workspace import Workspace
 from lineament.model import Model
-from lineament.progress import Progress, silent
 from lineament.shapes.similarity import size_of
 from lineament.storage.images import ImageSource, Picture
 from lineament.tracking.following import Follower, Sighting
@@ -30,10 +27,8 @@ MISSED_FOR = 150
 REMEMBERED = 64
 """So many objects that were lost before that are still known by their look."""
 LOOK_EVERY, LOOK_MEMORY = 8, 0.9
-SAME_PLACE = 0.2
-"""What it adds to the likeness of two objects if one appears where the other was just lost."""
-
-Frames: TypeAlias = Iterable[ImageSource | tuple[float, ImageSource]]
+IN_REACH = 0.2
+"""What it adds to the likeness of two objects if one appears where the other, just lost, could have got to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +52,15 @@ class _Object:
     look: np.ndarray
     seen: int
     """The last frame in which it was seen."""
+    speed: float = 0.0
+    """Lately, in pixels a frame."""
+
+    def __post_init__(self) -> None:
+        self.place = self.fit.points.copy()  # the fit is the caller's to change
+
+    def moved(self, fit: Fit, index: int) -> None:
+        self.speed += (_distance(self.place, fit.points) - self.speed) / 4
+        self.fit, self.place, self.seen = fit, fit.points.copy(), index
 
 
 class Tracker:
@@ -93,20 +97,22 @@ class Tracker:
         before = len(self._followed)
         strangers = self._follow(workspace, steps)
         missed = self._missed()
-        places = [each.fit.points for each in missed]
-        known = [each.fit.points for each in self._followed]
+        places = [each.place for each in missed]
+        known = [each.place for each in self._followed]
         found = self._lookout.search(workspace, known, places, at_once=len(known) < before)
         sightings = [self._follower.sight(workspace, points) for points in found]
         if missed:  # the detector does not know every pose in which an object can be followed
             sightings.append(self._follower.sight(workspace, places[self._index % len(places)], restarts=False))
         expected = strangers + [self._follower.sight_in(workspace, box) for box in given]
-        self._admit(workspace, [each for each in sightings if each.convinces] + [each for each in expected if each.holds])
+        sightings = [each for each in sightings if each.convinces] + [each for each in expected if each.holds]
+        self._admit(workspace, sightings)
         fits = {each.id: each.fit for each in sorted(self._followed, key=lambda each: each.id)}
         return Frame(self._index, self._time, fits, tuple(sorted(each.id for each in self._missed())))
 
     def _advance(self, time: float) -> float:
         """Count a frame, and return the time since the last in usual steps."""
-        if not (isinstance(time, int | float | np.number) and self._time <= time < math.inf and time > -math.inf):
+        is_number = isinstance(time, numbers.Real) and not isinstance(time, bool)
+        if not (is_number and math.isfinite(time) and time >= self._time):
             raise LineamentError(f"frame {self._index + 1}: times are seconds that never go back, and this is {time!r}")
         step, self._time = float(time) - self._time, float(time)
         self._index += 1
@@ -121,18 +127,19 @@ class Tracker:
     def _follow(self, workspace: Workspace, steps: float) -> list[Sighting]:
         """Follow each object or lose it. Return the strangers that a cut has put in the place of one."""
         followed, strangers, fitter = [], [], self._model.fitter
+        is_cut = self._last_cut == self._index
         for each in self._followed:
             if not (outcome := self._follower.follow(workspace, each.motion, steps)):
                 continue
             sighting, fit = outcome
-            if self._last_cut == self._index and likeness(each.look, look_of(fitter, workspace, fit.points)) < ALIKE:
+            if is_cut and likeness(each.look, look_of(fitter, workspace, sighting.attempt)) < ALIKE:
                 strangers.append(sighting)
             else:
                 followed.append((each, sighting, fit))
         for each, sighting, fit in self._apart(workspace, followed):
-            each.fit, each.seen = fit, self._index
+            each.moved(fit, self._index)
             if (self._index + each.id) % LOOK_EVERY == 0 and sighting.attempt.odds > DOUBTFUL:
-                each.look = LOOK_MEMORY * each.look + look_of(fitter, workspace, fit.points)
+                each.look = LOOK_MEMORY * each.look + look_of(fitter, workspace, sighting.attempt)
         self._lost += [each for each in self._followed if each.seen < self._index]
         self._followed = [each for each in self._followed if each.seen == self._index]
         while len(self._lost) > REMEMBERED and self._index - self._lost[0].seen > MISSED_FOR:
@@ -143,10 +150,10 @@ class Tracker:
         self, workspace: Workspace, followed: list[tuple[_Object, Sighting, Fit]]
     ) -> list[tuple[_Object, Sighting, Fit]]:
         """Where one object has passed before another and both fits are on it, keep the one that it looks like."""
-        fitter, dropped = self._model.fitter, set()
-        for (first, _, fit), (second, _, other) in itertools.combinations(followed, 2):
+        fitter, dropped = self._model.fitter, set[_Object]()
+        for (first, sighting, fit), (second, _, other) in itertools.combinations(followed, 2):
             if not {first, second} & dropped and are_one(fitter.shape_model.mean, fit.points, other.points):
-                look = look_of(fitter, workspace, fit.points)
+                look = look_of(fitter, workspace, sighting.attempt)
                 dropped.add(second if likeness(first.look, look) >= likeness(second.look, look) else first)
         return [entry for entry in followed if entry[0] not in dropped]
 
@@ -159,60 +166,29 @@ class Tracker:
 
     def _admit(self, workspace: Workspace, sightings: list[Sighting]) -> None:
         """Follow the new objects among the sightings: as the lost ones that they resemble, or under new ids."""
-        mean, taken, new = self._model.shape_model.mean, [each.fit.points for each in self._followed], []
+        mean, taken, new = self._model.shape_model.mean, [each.place for each in self._followed], []
         for sighting in sorted(sightings, key=lambda sighting: -sighting.attempt.odds):
             points = sighting.attempt.points
             if not any(are_one(mean, points, other) for other in taken):
                 taken.append(points)
-                look = look_of(self._model.fitter, workspace, points)
+                look = look_of(self._model.fitter, workspace, sighting.attempt)
                 new.append(_Object(-1, *self._follower.begin(workspace, sighting), look, self._index))
         pairs = [(self._kinship(lost, each), lost, each) for lost in self._lost for each in new]
         for kinship, lost, each in sorted(pairs, key=lambda pair: -pair[0]):
             if kinship > ALIKE and each.id < 0 and lost in self._lost:
                 self._lost.remove(lost)
                 each.id, each.look = lost.id, LOOK_MEMORY * lost.look + each.look
-        for each in sorted(new, key=lambda each: -size_of(each.fit.points)):
+        for each in sorted(new, key=lambda each: -size_of(each.place)):
             each.id = next(self._ids) if each.id < 0 else each.id
         self._followed += new
 
     def _kinship(self, lost: _Object, new: _Object) -> float:
         is_fresh = lost.seen >= max(self._last_cut, self._index - MISSED_FOR)
-        is_there = is_fresh and are_one(self._model.shape_model.mean, lost.fit.points, new.fit.points)
-        return likeness(lost.look, new.look) + SAME_PLACE * is_there
+        reach = SAME_OBJECT * size_of(lost.place) + lost.speed * (self._index - lost.seen)
+        is_in_reach = is_fresh and _distance(lost.place, new.place) < reach
+        return likeness(lost.look, new.look) + IN_REACH * is_in_reach
 
 
-def track(
-    model: Model,
-    frames: str | os.PathLike[str] | Frames,
-    *,
-    boxes: Iterable[ArrayLike] = (),
-    fps: float = 30.0,
-    order: int = 2,
-    progress: Progress = silent,
-) -> Iterator[Frame]:
-    """Follow every object through a video file or any iterable of frames, yielding each frame's as it is read.
-
-    An iterable gives images, which are taken to come `fps` a second, or pairs of a time in seconds and an image.
-    `boxes` point out objects in the first frame. A damaged file raises `LineamentError` after its last good frame.
-    """
-    tracker = Tracker(model, order=order)
-    if not 0 < fps < math.inf:
-        raise LineamentError(f"fps must be above 0, not {fps}")
-    if isinstance(frames, str | os.PathLike):
-        from lineament.storage.video import Video
-
-        video = Video(frames)
-        return _run(tracker, ((shot.time, shot.grey()) for shot in video), boxes, fps, video.length, progress)
-    is_image = isinstance(frames, np.ndarray) and (frames.ndim < 3 or (frames.ndim == 3 and frames.shape[2] <= 4))
-    if is_image or not isinstance(frames, Iterable):
-        what = "one image" if is_image else type(frames).__name__
-        raise LineamentError(f"tracking takes a video's path or an iterable of frames, not {what}")
-    return _run(tracker, frames, boxes, fps, operator.length_hint(frames), progress)
-
-
-def _run(tracker: Tracker, frames: Frames, boxes: Iterable[ArrayLike], fps: float, length: int, progress: Progress) -> Iterator[Frame]:
-    for index, item in enumerate(frames):
-        time, image = item if isinstance(item, tuple) and len(item) == 2 else (index / fps, item)
-        frame = tracker.update(image, time, () if index else boxes)
-        progress("Tracking", index + 1, length)
-        yield frame
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """Between two shapes' centres."""
+    return math.hypot(*(first - second).sum(0)) / len(first)
