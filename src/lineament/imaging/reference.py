@@ -14,7 +14,7 @@ from lineament.imaging.warps import WARPS, WarpName, rim
 from lineament.records import Record
 from lineament.shapes.shape_model import POSE_PARAMETERS
 from lineament.shapes.similarity import Pose, compose, fit_pose, invert, transform
-from lineament.simd import element, floor, gather_pairs, load, maximum, minimum, ramp, splat, store, total
+from lineament.simd import bilinear, element, load, maximum, minimum, ramp, splat, store, total
 
 LEAST_ACROSS, MOST_ACROSS = 8, 400
 
@@ -178,13 +178,8 @@ def _warp(
             v += shares * element(offsets, 2 * owners[entry] + 1)
         x = minimum(maximum(u * a - v * b + tx, 0), columns - 1.01)
         y = minimum(maximum(u * b + v * a + ty, 0), rows - 1.01)
-        x0, y0 = floor(x), floor(y)
         for channel in range(channels):
-            upper, upper_next = gather_pairs(stacked, y0 + channel * rows, x0)
-            lower, lower_next = gather_pairs(stacked, y0 + (channel * rows + 1), x0)
-            upper += (upper_next - upper) * (x - x0)
-            lower += (lower_next - lower) * (x - x0)
-            store(texture, channel * size + first, upper + (lower - upper) * (y - y0))
+            store(texture, channel * size + first, bilinear(stacked, x, y + channel * rows))
     return texture
 
 

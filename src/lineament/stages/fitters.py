@@ -71,7 +71,7 @@ class TextureCost:
                 level.mean_curvatures[self.view_index] if is_constant else level.curvature(view, template)
             )
             self.hessian = (whole - (self.along.T * self.kept) @ self.along) / view.noise  # eq. 24
-        slope = level.correlate(template, unexplained[None])[0]
+        slope = level.correlate(template, reader.frame.gradient(template), unexplained[None])[0]
         cost = float(residual @ unexplained) / (2 * view.noise) + (view.normaliser if fitter.marginalises else 0.0)
         return Linearisation(cost, self.hessian, slope / -view.noise)
 

@@ -137,14 +137,13 @@ class Level(Record):
 
     def curvature(self, view: TextureModel, texture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """J'J and W'J, the two parts of eq. 24, for the Jacobian of this texture."""
-        frame = self.reader.frame
-        jacobian = frame.jacobian(frame.gradient(texture), self.motion)
-        return self.correlate(texture, jacobian), self.correlate(texture, view.modes)
+        gradient = self.reader.frame.gradient(texture)
+        jacobian = self.reader.frame.jacobian(gradient, self.motion)
+        return self.correlate(texture, gradient, jacobian), self.correlate(texture, gradient, view.modes)
 
-    def correlate(self, texture: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """`rows @ J`, for the (length, parameters) Jacobian J of this texture."""
-        frame = self.reader.frame
-        return frame.correlate(frame.gradient(texture), self.basis, self.reader.tangent(texture, rows))
+    def correlate(self, texture: np.ndarray, gradient: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`rows @ J`, for the (length, parameters) Jacobian J of a texture that has this gradient."""
+        return self.reader.frame.correlate(gradient, self.basis, self.reader.tangent(texture, rows))
 
     def likeliest_view(self, texture: np.ndarray) -> int:
         return int(np.argmin([view.cost(texture) for view in self.views])) if len(self.views) > 1 else 0

@@ -14,7 +14,7 @@ from lineament.stages.gauss_newton import StepControl, descend
 from lineament.stages.texture import Level
 
 MOST_RESTARTS = 16
-SAME = 0.25
+SAME = 0.5
 """Descents that end within this many of a level's pixels have found one minimum."""
 
 Descent = tuple[Belief, list[Step] | None]
