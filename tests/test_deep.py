@@ -116,7 +116,7 @@ def test_lessons_keep_the_labels_on_the_warped_image(examples):
     images = [(255 * spot.max(-1)).astype(np.uint8) for spot in spots]
     dotted = dataclasses.replace(examples.select(np.arange(3)), images=images, shapes=shapes[:3])
     design = deep.designs(examples.shape_model.mean, 1)[2]
-    batch = Lessons(dotted, design, examples.shape_model.mean).batch(np.arange(3), np.random.default_rng(0))
+    batch = Lessons(dotted, design, examples.shape_model.mean).plain(np.arange(3), np.random.default_rng(0))
     light = np.maximum(batch.patches, 1e-9) ** 2
     centres = np.stack([light.sum(2), light.sum(3)], -2) @ (np.arange(16) - 7.5) / light.sum((2, 3))[..., None]
     assert np.median(abs(batch.steps * design.size)) > 0.6

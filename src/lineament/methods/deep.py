@@ -31,7 +31,7 @@ STEPS_A_ROUND, SECONDS_A_CHECKPOINT, VALIDATION_FITS = 100, 30, 200
 @dataclass(frozen=True)
 class Settings:
     steps: int = 0
-    """Training steps for each network. 0 chooses from the number of objects: 2,000 for 40, and 18,000 for 1,600."""
+    """Training steps for each network. 0 chooses from the number of objects: 1,400 for 40, and 9,000 for 1,600."""
     checkpoint: str = ""
     """A file in which training keeps its state, and from which it goes on after an interruption."""
 
@@ -57,7 +57,7 @@ def learn(examples: Examples, settings: Settings, progress: Progress) -> Learned
         raise LineamentError("training a deep model needs PyTorch: pip install 'lineament[deep]'")
     from lineament.stages.network_training import HELD_OUT_FOLD, Trainer, one_thread_each
 
-    steps = settings.steps or int(round(min(18_000 * (len(examples) / 1600) ** 0.6, 60_000), -2))
+    steps = settings.steps or int(round(min(225 * math.sqrt(len(examples)), 60_000), -2))
     mean, checkpoint, saved = examples.shape_model.mean, None, {}
     if settings.checkpoint:
         recipe = [design._replace(size=0) for design in designs(mean, steps)]

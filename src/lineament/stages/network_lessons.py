@@ -8,15 +8,17 @@ from lineament.compiled import kernel
 from lineament.imaging.convolution import cut_patches
 from lineament.imaging.sampling import clamp, reduce, resample
 from lineament.shapes.similarity import align, as_complex, as_points, fit_poses
-from lineament.simd import floor, gather_pairs, load, maximum, minimum, ramp, sqrt, store
+from lineament.simd import bilinear, load, maximum, minimum, ramp, sqrt, store
 from lineament.stages.examples import Examples
 from lineament.stages.network import middle
 
 CELL = 8
 """A warp is bilinear between the nodes of a lattice, which are this many of the frame's pixels apart."""
-BENDING_MODES, BENDING, RIPPLE, SHEAR = 20, 0.5, 0.01, 0.035
+BENDING_MODES, BENDING, RIPPLE, SHEAR = 20, 0.5, 0.005, 0.035
 COVERED = 0.35
 """The share of lessons in which other image content hides a part of the object."""
+BLANKED, GHOST = 0.3, 0.6
+"""The most of a lesson's patches that are blank, and the strongest that another image shows through."""
 
 
 class Design(NamedTuple):
@@ -73,7 +75,25 @@ class Lessons:
         return as_points(np.vstack([bending * bends, others, 1j * others])).astype(np.float32)
 
     def batch(self, among: np.ndarray, rng: np.random.Generator) -> Batch:
-        """Lessons on random objects among those that have the given indices."""
+        """Lessons on random objects among those that have the given indices, made hard to learn by heart.
+
+        A local network sees blends of two objects from like starts: new objects, whose labels' errors are averaged.
+        """
+        seed, count = rng.integers(2**62), self.design.batch
+        patches, steps, weights = self.plain(among, np.random.default_rng(seed))
+        if self.design.local:
+            other = self.plain(rng.permutation(among), np.random.default_rng(seed))
+            share = rng.random((count, 1, 1), np.float32) / 2
+            steps, weights = steps + share * (other.steps - steps), np.minimum(weights, other.weights)
+            share = share[..., None]
+            is_shown = rng.random((*patches.shape[:2], 1, 1)) > BLANKED * rng.random(share.shape)
+            gain = is_shown / np.sqrt(1 - 1.2 * share * (1 - share))  # blending loses contrast
+            return Batch(patches * (gain * (1 - share)) + other.patches * (gain * share), steps, weights)
+        ghost = GHOST * rng.random((count, 1, 1, 1), np.float32) ** 2
+        return Batch((patches + ghost * np.roll(patches, 1, 0).swapaxes(2, 3)) / np.sqrt(1 + ghost**2), steps, weights)
+
+    def plain(self, among: np.ndarray, rng: np.random.Generator) -> Batch:
+        """Lessons that show one object each."""
         design, count = self.design, self.design.batch
         chosen = rng.choice(among, count)
         if design.local:
@@ -187,14 +207,9 @@ def _render(source: np.ndarray, factor: int, lattice: np.ndarray) -> np.ndarray:
             y_step = (along * (d[1] - c[1]) + (c[1] - top) - ys) / CELL
             for line in range(CELL):
                 x, y = minimum(maximum(xs + x_step * line, 0), width), minimum(maximum(ys + y_step * line, 0), height)
-                x0, y0 = floor(x), floor(y)
-                upper, upper_next = gather_pairs(reduced, y0, x0)
-                lower, lower_next = gather_pairs(reduced, y0 + 1, x0)
-                upper += (upper_next - upper) * (x - x0)
-                lower += (lower_next - lower) * (x - x0)
-                upper += (lower - upper) * (y - y0)
-                darkest, lightest = minimum(upper, darkest), maximum(upper, lightest)
-                store(frame, (row * CELL + line) * frame.shape[1] + column * CELL, upper)
+                grey = bilinear(reduced, x, y)
+                darkest, lightest = minimum(grey, darkest), maximum(grey, lightest)
+                store(frame, (row * CELL + line) * frame.shape[1] + column * CELL, grey)
     extremes = np.empty(2 * CELL, np.float32)
     store(extremes, 0, darkest)
     store(extremes, CELL, lightest)

@@ -10,7 +10,7 @@ MOMENTUM, SQUARES, COVARIANCES = 0.93, 0.99, 0.96
 LARGEST_ROTATED = 450
 """A side that is longer keeps its own axes."""
 REFRESH = 50
-DECAY = 0.05
+DECAY = 0.25
 
 
 def fresh_state(weights: Tensor) -> dict[str, Tensor]:
