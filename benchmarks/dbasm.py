@@ -18,6 +18,7 @@ from lineament.methods.clm import FEW_MODES, RECIPES, searches
 from lineament.preparation import prepare
 from lineament.progress import silent
 from lineament.shapes.belief import Belief
+from lineament.shapes.similarity import bounds
 from lineament.stages import Stage, apply_stages
 from lineament.stages.examples import Examples
 from lineament.stages.local_detectors import learn_detectors
@@ -41,10 +42,10 @@ Errors = dict[tuple[str, ...], dict[str, np.ndarray]]
 
 
 def errors_of(stages: tuple[Stage, ...], examples: Examples, test: lm.Dataset) -> np.ndarray:
-    """From each object's box or, in a set without boxes, from where the training objects usually were."""
+    """From each object's box or, in a set without boxes, from the box around its points."""
     placement, shapes = examples.placement, []
     for sample in test:
-        start = placement.starts(sample.box or placement.standard_box(*sample.image.shape[1::-1]))[0]
+        start = placement.starts(sample.box or tuple(bounds(sample.points)))[0]
         shapes.append(apply_stages(stages, Workspace(sample.image), Belief.around(examples.shape_model, start)).points)
     return measure(shapes, test.points).errors
 
@@ -104,6 +105,7 @@ def plot(errors: Errors, folder: Path) -> None:
             curves = {name: errors[features, update, UPDATES[update].strategy][test] for name, update in shown.items()}
             plot_curves(curves, limit=0.06, axes=axes)
             axes.set_title(f"{title}: {test.removeprefix('faces/')}", loc="left")
+            axes.get_legend().set_visible(test == TESTS[0])
         figure.savefig(folder / f"dbasm-{features}.png", dpi=100)
 
 

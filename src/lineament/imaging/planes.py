@@ -51,7 +51,7 @@ def grey_planes(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> 
 @kernel
 def orientation_planes(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> np.ndarray:
     """(8, rows, columns): the square root of each orientation's share of the local contrast."""
-    cells, _, contrast = view_grid(source, to_image, np.int64(POOL), rows, columns)
+    cells, _, contrast = view_grid(source, to_image, np.int64(POOL), rows, columns)  # type: ignore[arg-type]
     planes, sums = np.empty((CHANNELS, rows, columns), np.float32), np.empty((rows, columns), np.float32)
     area = rows * columns
     flat = planes.reshape(CHANNELS, area)
@@ -63,7 +63,7 @@ def orientation_planes(source: np.ndarray, to_image: Pose, rows: int, columns: i
         for channel in range(CHANNELS):
             summed += load(planes, channel * area + at, LANES)
         store(sums, at, summed)
-    sums = local_mean(sums, np.int64(RADIUS))
+    sums = local_mean(sums, np.int64(RADIUS))  # type: ignore[arg-type]
     for at in range(0, area, LANES):
         scale = 1 / (load(sums, at, LANES) + (FAINT * contrast + 1e-30))
         for to in range(at, planes.size, area):

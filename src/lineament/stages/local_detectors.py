@@ -138,7 +138,7 @@ def learn_detectors(examples: Examples, features: Features, across: int) -> Loca
         patches[~examples.known[owner]] = 0
         return patches
 
-    powers = means = np.float32(0)
+    powers = means = np.zeros((), np.float32)
     for chunk in np.array_split(np.arange(len(owners)), min(-(-len(owners) * count // PATCHES_AT_ONCE), len(owners))):
         patches = np.stack(examples.map(cut, chunk), 1)
         powers, means = powers + np.array(examples.map(cross_power, patches)), means + patches.sum(1)
