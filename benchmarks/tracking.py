@@ -97,6 +97,12 @@ def moving(model: lm.Model, options: argparse.Namespace) -> Rows:
         second, first, boxed = (measure(each[chosen], truth[chosen]).mean for each in shapes)
         target = f"at most {boxed:.5f}, from true boxes: {second / boxed:.3f} times"
         yield f"Mean error, speed {kind}", f"{second:.5f} (first order {first:.5f})", target
+    gaps = [
+        measure(shapes[0, clip, kept], truth[clip, kept]).mean - measure(shapes[2, clip, kept], truth[clip, kept]).mean
+        for clip, kept in enumerate(is_shared)
+        if kept.any()
+    ]
+    yield "  standard error of that ratio, over clips", f"{np.std(gaps) / np.sqrt(len(gaps)) / boxed:.3f}", ""
     for kind in ("1%", "4%", "10%"):
         second, first, boxed = (lag(each[kinds == kind], truth[kinds == kind]) for each in shapes)
         yield f"Lag in frames, speed {kind}", f"{second:.3f} (first order {first:.3f}, from true boxes {boxed:.3f})", ""

@@ -306,6 +306,6 @@ def test_an_interruption_keeps_the_rows_so_far_and_an_earlier_result(command, tm
     monkeypatch.setattr(lm.Tracker, "update", interrupted)
     status, _, errors = command("in.mkv", "-o", "rows.csv")
     assert status == 130
-    assert "stopped after frame 4, at 0.40 s; the frames so far are in rows.partial.csv" in errors
+    assert "stopped after frame 4, at 0.40 s; what was done is in rows.partial.csv" in errors
     assert (tmp_path / "rows.csv").read_text() == whole
     assert (tmp_path / "rows.partial.csv").read_text().splitlines() == whole.splitlines()[:6]

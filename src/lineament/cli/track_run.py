@@ -121,7 +121,7 @@ def _growing(path: Path) -> Iterator[Path]:
         if _holds_data(partial):
             # After a failed write the file's end may be torn, and its name should say so.
             kept = partial if _holds_data(path) or isinstance(error, OSError) else settle()
-            error.add_note(f"the frames so far are in {kept}")
+            error.add_note(f"what was done is in {kept}")
         else:
             partial.unlink()
         raise

@@ -15,6 +15,8 @@ from lineament.tracking.motion import Directions, Motion
 
 TAKE_UP, GIVE_UP = 0.0, -2.5
 """Levels of evidence. The gap between them keeps a faint or partly covered object from blinking."""
+NEEDLESS = 2.0
+"""A stage is skipped if it would leave this many times the prediction's mean square error."""
 MOST_CREDIT = 3.0
 """The most that a fit's own log odds of being right add to the evidence."""
 
@@ -86,7 +88,7 @@ class Follower:
 
     def _quickly(self, workspace: Workspace, motion: Motion) -> Attempt | None:
         """Fit without the first stages that would leave a larger error than the prediction has, if there are any."""
-        fitter, expected = self._fitter, self._usual_error + motion.unrest
+        fitter, expected = self._fitter, NEEDLESS * motion.expected_error
         skipped = next((n for n, error in enumerate(self._stage_errors) if error < expected), len(self._stage_errors))
         if not skipped:
             return None

@@ -69,12 +69,12 @@ class Motion:
         self._velocity, self._activity = np.zeros((2, points.size))
         # Rows: the variance of position, its covariance with velocity, and the variance of velocity.
         self._covariance = np.outer([FLICKER * scale, 0, FLICKER * scale], np.ones(points.size))
-        self._steps = 0.0
+        self._scale, self._steps = scale, 0.0
 
     @property
-    def unrest(self) -> float:
-        """The mean square distance, in object sizes, by which the last prediction may be expected to miss."""
-        return float(self._activity @ self._directions.reach) * self._steps**2
+    def expected_error(self) -> float:
+        """The mean square distance, in object sizes, of the last prediction from the truth."""
+        return float((self._scale + self._activity * self._steps**2) @ self._directions.reach)
 
     def predict(self, steps: float) -> None:
         """Move on by so many usual time steps."""
@@ -85,6 +85,7 @@ class Motion:
 
     def update(self, fitted: np.ndarray, scale: float) -> None:
         """Take in the (n, 2) points that were fitted after a prediction."""
+        self._scale = scale
         state = self._velocity, self._covariance, self._activity
         _update(self.points, *self._directions[:3], *state, fitted, FLICKER * scale, self._steps)
 
