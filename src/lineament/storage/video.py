@@ -127,7 +127,7 @@ class Video:
 
     def _frames(self) -> Iterator[av.VideoFrame]:
         """Raises `EOFError` if the file ends before it should, which FFmpeg often passes over."""
-        decoder, end, is_whole, has_begun = self._stream.codec_context, None, True, False
+        decoder, end, packets, is_whole, has_begun = self._stream.codec_context, None, 0, True, False
         for packet in self._container.demux():
             if packet.pts is not None and packet.time_base:  # of any stream, as sound may outlast the pictures
                 end = max(end or 0.0, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -135,6 +135,7 @@ class Video:
                 continue
             is_whole = not packet.is_corrupt
             if packet.stream_index == self._stream.index:
+                packets += 1
                 try:
                     frames = decoder.decode(packet)
                 except av.InvalidDataError:
@@ -145,7 +146,8 @@ class Video:
                 has_begun |= bool(frames)
                 yield from frames
         yield from decoder.decode(None)
-        if not is_whole or (end is not None and end + SHORTFALL + 2 / self.rate < self._duration):
+        is_early = end is not None and end + SHORTFALL + 2 / self.rate < self._duration
+        if not is_whole or (is_early and not 0 < self._stream.frames <= packets):
             raise EOFError
 
 
