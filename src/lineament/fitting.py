@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -21,8 +22,8 @@ from lineament.stages.logistic import probability
 
 DOUBTFUL = 1.0
 """A fit whose log odds of being right are below this is started again."""
-SAME_PLACE = 0.06
-"""A restart that comes this near, in object sizes, to an earlier one is not refined again."""
+SAME_PLACE = 0.1
+"""A restart that comes this near, in object sizes, to where an earlier one has been is given up."""
 PIN_SPREAD = 1e-4
 """The standard deviation of a pinned point, in object sizes."""
 HIDDEN_WEIGHT = 0.5
@@ -94,7 +95,7 @@ class Fitter(Record):
     restarts: bool
 
     def check(self) -> None:
-        self.require(all(isinstance(stage, Record) and hasattr(stage, "apply") for stage in self.stages), "stages")
+        self.require(self.stages and all(isinstance(stage, Record) and hasattr(stage, "apply") for stage in self.stages), "stages")
 
     @cached_property
     def _vague(self) -> Belief:
@@ -116,12 +117,15 @@ class Fitter(Record):
 
     def approach(self, workspace: Workspace, start: np.ndarray, pins: np.ndarray | None = None) -> Belief:
         """Run the stages that come before the appearance."""
-        belief = self.begin(start)
+        return [*self._course(workspace, start, pins)][-1]
+
+    def _course(self, workspace: Workspace, start: np.ndarray, pins: np.ndarray | None) -> Iterator[Belief]:
+        """The belief after each stage."""
+        belief = _pinned(self.begin(start), pins)
         if workspace.path is not None:
             workspace.path = [Step("start", start, math.nan)]
         for stage in self.stages:
-            belief = stage.apply(workspace, _pinned(belief, pins))
-        return _pinned(belief, pins)
+            yield (belief := _pinned(stage.apply(workspace, belief), pins))
 
     def judge(self, workspace: Workspace, belief: Belief) -> Attempt:
         """Refine a belief by the appearance, if this method does, and weigh the evidence."""
@@ -130,17 +134,23 @@ class Fitter(Record):
 
     def search(self, workspace: Workspace, starts: np.ndarray, pins: np.ndarray | None = None) -> Attempt:
         """The likeliest outcome of the (starts, n, 2) starts and, while that is doubtful, of others near them."""
-        reached = [self.approach(workspace, starts[0], pins)]
-        best, best_start = self.judge(workspace, reached[0]), starts[0]
+        first = [*self._course(workspace, starts[0], pins)]
+        best, best_start = self.judge(workspace, first[-1]), starts[0]
+        if len(starts) == 1 and not (self.restarts and best.odds < DOUBTFUL):
+            return best
+        reached = as_complex(np.array([belief.points for belief in first]))
 
         def try_from(start: np.ndarray) -> None:
-            nonlocal best, best_start
-            belief = self.approach(workspace, start, pins)
-            near = SAME_PLACE * math.hypot(*belief.pose[:2])
-            if all(abs(as_complex(belief.points - other.points)).mean() > near for other in reached):
-                reached.append(belief)
-                if (attempt := self.judge(workspace, belief)).odds > best.odds:
-                    best, best_start = attempt, start
+            nonlocal best, best_start, reached
+            course = []
+            for belief in self._course(workspace, start, pins):
+                course.append(as_complex(belief.points))
+                is_known = abs(reached - course[-1]).sum(1).min() < SAME_PLACE * len(start) * math.hypot(*belief.pose[:2])
+                if is_known:
+                    break
+            reached = np.vstack([reached, *course])
+            if not is_known and (attempt := self.judge(workspace, belief)).odds > best.odds:
+                best, best_start = attempt, start
 
         for start in starts[1:]:
             try_from(start)

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple, TypeAlias
 
@@ -30,7 +30,18 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 def identity(path: PathLike) -> str:
     """One spelling for each place. A linked file keeps its own name, as data stores link equal files to one copy."""
     folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder), name)  # noqa: PTH118
+    try:
+        status = os.stat(folder or ".")  # noqa: PTH116
+        real = _real_folder(folder, status.st_dev, status.st_ino, status.st_ctime_ns)
+    except (OSError, ValueError):
+        real = os.path.realpath(folder)
+    return os.path.join(real, name)  # noqa: PTH118
+
+
+@lru_cache(maxsize=1024)
+def _real_folder(folder: str, *version: int) -> str:
+    """Resolving links is slow, and a folder holds thousands of images. `version` keeps the answer from going stale."""
+    return os.path.realpath(folder)
 
 
 def walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
