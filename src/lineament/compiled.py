@@ -22,7 +22,12 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    # Otherwise a call goes to whichever copy of a kernel was loaded first, and copies differ in their rounding.
+    "forceinline": True,
 }
+
+variable = cast(Callable[[int], int], numba.int64)
+"""In a kernel, a constant to pass to another kernel, which would else be compiled again for that very number."""
 
 
 def kernel(function: Function) -> Function:

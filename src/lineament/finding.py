@@ -9,7 +9,7 @@ from lineament.fitting import DOUBTFUL, Attempt, Fitter
 from lineament.imaging.workspace import Workspace
 from lineament.shapes.placement import Placement
 from lineament.shapes.similarity import fit_pose
-from lineament.stages.detector import Detector
+from lineament.stages.detection.detector import Detector
 
 PATIENCE = 25
 """The search ends after this many candidates in a row were not objects."""

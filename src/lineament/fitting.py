@@ -95,7 +95,10 @@ class Fitter(Record):
     restarts: bool
 
     def check(self) -> None:
-        self.require(self.stages and all(isinstance(stage, Record) and hasattr(stage, "apply") for stage in self.stages), "stages")
+        self.require(
+            self.stages and all(isinstance(stage, Record) and hasattr(stage, "apply") for stage in self.stages),
+            "stages",
+        )
 
     @cached_property
     def _vague(self) -> Belief:
@@ -145,7 +148,9 @@ class Fitter(Record):
             course = []
             for belief in self._course(workspace, start, pins):
                 course.append(as_complex(belief.points))
-                is_known = abs(reached - course[-1]).sum(1).min() < SAME_PLACE * len(start) * math.hypot(*belief.pose[:2])
+                is_known = abs(reached - course[-1]).sum(1).min() < SAME_PLACE * len(start) * math.hypot(
+                    *belief.pose[:2]
+                )
                 if is_known:
                     break
             reached = np.vstack([reached, *course])

@@ -21,14 +21,12 @@ from lineament.shapes.placement import Placement
 from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import size_of
 from lineament.stages import Stage
-from lineament.stages.detector import Detector
+from lineament.stages.detection.detector import Detector
 from lineament.storage.images import ImageSource, Picture
 from lineament.storage.model_file import read_record, write_record
 
 __all__ = ["Fit", "Model", "TrainingRecord", "load"]
 
-DETAIL = 150
-"""A file is decoded finely enough for the object to be this many pixels across."""
 FIRST_LOOK, PROMINENT = 600, 1 / 8
 """The best object is first sought at this many pixels to the image's short side, among those of this share of it."""
 
@@ -118,7 +116,7 @@ class Model(Record):
     def find(self, image: ImageSource | Picture) -> list[Fit]:
         """Every object in the image, the most confident first and, among equals, the largest."""
         picture = Picture.of(image)
-        pixels, factor = picture.pixels(self.detector.smallest / DETAIL)
+        pixels, factor = picture.pixels(self.detector.smallest / self._detail)
         workspace = Workspace(pixels)
         attempts = find_standard(self.fitter, self.detector, self.placement, workspace)
         known = [attempt.points for attempt in attempts if attempt.odds > DOUBTFUL]
@@ -156,8 +154,13 @@ class Model(Record):
 
         return model_html(self)
 
+    @property
+    def _detail(self) -> float:
+        """A file is decoded finely enough for the object to be this many pixels across."""
+        return max(150, 3 * self.fitter.appearance.across)
+
     def _fit_from(self, picture: Picture, starts: np.ndarray, size: float, pins: np.ndarray | None, path: bool) -> Fit:
-        pixels, factor = picture.pixels(size / DETAIL)
+        pixels, factor = picture.pixels(size / self._detail)
         if factor > 1:
             starts, pins = (starts + 0.5) / factor - 0.5, None if pins is None else (pins + 0.5) / factor - 0.5
         attempt = self.fitter.search(Workspace(pixels, keep_path=path), starts, pins)
@@ -172,10 +175,10 @@ class Model(Record):
         if not any(attempt.odds > DOUBTFUL for attempt in attempts):
             attempts += find_objects(self.fitter, self.detector, workspace, prominent / factor)
         fits = self._ranked(attempts, factor)
-        if fits and factor > 1 and (size := float(size_of(fits[0].points))) < DETAIL * factor:
+        if fits and factor > 1 and (size := float(size_of(fits[0].points))) < self._detail * factor:
             fits[0] = self._fit_from(picture, fits[0].points[None], size, None, path)
         if prominent > smallest and not any(attempt.odds > 0 for attempt in attempts):
-            pixels, factor = picture.pixels(smallest / DETAIL)
+            pixels, factor = picture.pixels(smallest / self._detail)
             small = find_objects(
                 self.fitter, self.detector, Workspace(pixels, keep_path=path), smallest / factor, prominent / factor
             )

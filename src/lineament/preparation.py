@@ -27,7 +27,7 @@ CROP_PIXELS = 1_000_000_000
 LARGEST_OBJECT = 512
 SMALLEST_SOUGHT = 40.0
 MOST_MIRRORED = 4_000
-SCENES, SCENE_OBJECT, SCENE_SIDE = 200, 64, 800
+SCENES, SCENE_OBJECT, SCENE_SIDE = 200, 64, 400
 
 
 def prepare(data: Dataset, *, jobs: int = 1, seed: int = 0, progress: Progress = silent) -> Examples:
@@ -91,7 +91,7 @@ def _read_crops(
             if data[index].box:
                 _require_on_image(data[index].box, picture, data[index].source, "the box")
             box = bounds(shapes[index])
-            _require_on_image(box + (0, 0, 1, 1), picture, data[index].source, "the shape")
+            _require_on_image(np.add(box, (0, 0, 1, 1)), picture, data[index].source, "the shape")
             origins[index] = np.maximum(np.floor(box[:2] - CROP_MARGIN * sizes[index]), 0)
             end = np.minimum(box[2:] + CROP_MARGIN * sizes[index], picture.size)
             crops[index] = _crop(pixels, factor, origins[index], end, scales[index])

@@ -120,7 +120,7 @@ def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
         stored = ir.VectorType(context.get_data_type(array.dtype), count)
-        vector = builder.load(address(context, builder, array, *values[:2], stored), align=1)
+        vector = builder.load(address(context, builder, array, values[0], values[1], stored), align=1)
         if array.dtype == types.float32:
             return vector
         return (builder.sitofp if array.dtype.signed else builder.uitofp)(vector, ir.VectorType(FLOAT, count))
@@ -133,7 +133,7 @@ def element(typing: Any, array: Any, offset: Any) -> Any:
     """One element, without the test for a negative index that slows an inner loop."""
 
     def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        return builder.load(address(context, builder, array, *values, context.get_data_type(array.dtype)))
+        return builder.load(address(context, builder, array, values[0], values[1], context.get_data_type(array.dtype)))
 
     return array.dtype(array, types.intp), emit
 
@@ -143,7 +143,7 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write a vector into a float32 array."""
 
     def emit(context: Any, builder: Any, sig: Any, values: Any) -> None:
-        builder.store(values[2], address(context, builder, array, *values[:2], values[2].type), align=1)
+        builder.store(values[2], address(context, builder, array, values[0], values[1], values[2].type), align=1)
 
     return (types.void(array, types.intp, vector), emit) if array.dtype == types.float32 else None
 
@@ -202,7 +202,8 @@ def bilinear(typing: Any, array: Any, x: Any, y: Any) -> Any:
 
         def blend_pairs(pairs: Any) -> Any:
             both = builder.bitcast(pairs, ir.VectorType(FLOAT, 2 * count))
-            return blend(*(shuffle(builder, both, both, range(first, 2 * count, 2)) for first in (0, 1)), across)
+            left, right = (shuffle(builder, both, both, range(first, 2 * count, 2)) for first in (0, 1))
+            return blend(left, right, across)
 
         return blend(blend_pairs(upper), blend_pairs(lower), down)
 
@@ -235,8 +236,8 @@ def floor(typing: Any, vector: Any) -> Any:
 def pair_sums(typing: Any, first: Any, second: Any) -> Any:
     """The sums of neighbouring lanes of two vectors laid end to end."""
 
-    def emit(builder: Any, *both: Any) -> Any:
-        return builder.fadd(*(shuffle(builder, *both, range(start, 2 * first.lanes, 2)) for start in (0, 1)))
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return builder.fadd(*(shuffle(builder, a, b, range(start, 2 * first.lanes, 2)) for start in (0, 1)))
 
     return _lanewise(emit, first, second)
 

@@ -19,8 +19,8 @@ from lineament.progress import Progress, silent
 from lineament.shapes.outliers import shape_outliers
 from lineament.shapes.similarity import size_of
 from lineament.stages.cascade import learn_cascade
-from lineament.stages.detector_learning import learn_detector
-from lineament.stages.parts_learning import JUDGE, learn_textures
+from lineament.stages.detection.learning import learn_detector
+from lineament.stages.parts_learning import JUDGE
 from lineament.storage.images import Picture
 from lineament.trials import HeldOut
 
@@ -56,11 +56,10 @@ def train(
         shape_model, refines = examples.shape_model, METHODS[method].refines
         learned = module_of(method).learn(examples, chosen, progress)
         cascade = learned if METHODS[method].module == "cascade" else learn_cascade(examples, progress)
-        textures = learn_textures(examples, learned.held_out, progress)
-        held_out = HeldOut(examples, learned, textures)
-        tuning = held_out.best_tuning(progress) if refines else JUDGE
-        trials = held_out.trials(tuning, progress)
-        appearance = textures[None].stage(shape_model, tuning)
+        held_out = HeldOut(examples, learned, progress)
+        tuning = held_out.best_tuning() if refines else JUDGE
+        trials = held_out.trials(tuning)
+        appearance = held_out.appearance(None, tuning)
         fitter = Fitter(shape_model, learned.stages, appearance, calibrate(shape_model, trials), refines)
         judges = {fold: functools.partial(held_out.fit, fold, tuning) for fold in learned.held_out}
         detector = learn_detector(examples, cascade, judges, progress)

@@ -1,7 +1,6 @@
 """Fits of training images by stages that never saw them: plain ones, and ones that are made to fail."""
 
 import functools
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from lineament.shapes.belief import Belief
 from lineament.shapes.similarity import bounds, fit_poses, size_of
 from lineament.shapes.spread import frame_errors
 from lineament.stages import Learned, apply_stages
-from lineament.stages.appearance import Appearance, Assessment
+from lineament.stages.appearance import POOL, Appearance, Assessment
 from lineament.stages.examples import Examples
-from lineament.stages.parts_learning import Texture, Tuning
+from lineament.stages.parts_learning import FINE, Tuning, learn_textures
 
 MOST_PLAIN, PROVOKED = 700, 500
 PROVOKED_WEIGHT = 0.15
@@ -38,14 +37,14 @@ class Case(NamedTuple):
 
 
 class HeldOut:
-    def __init__(self, examples: Examples, learned: Learned, textures: Mapping[int | None, Texture]) -> None:
-        self.examples, self.learned, self.textures = examples, learned, textures
+    def __init__(self, examples: Examples, learned: Learned, progress: Progress) -> None:
+        self.examples, self.learned, self.progress = examples, learned, progress
+        self.textures = functools.cache(lambda detail: learn_textures(examples, learned.held_out, detail, progress))
         self.vague = Belief.around(examples.shape_model, examples.shape_model.mean)
         self.appearance = functools.cache(self._appearance)
         self.rng = np.random.default_rng(examples.seed)
-        self.members = self.rng.permutation(np.flatnonzero(np.isin(examples.folds, list(learned.held_out))))[
-            :MOST_PLAIN
-        ]
+        unseen = np.flatnonzero(np.isin(examples.folds, list(learned.held_out)))
+        self.members = self.rng.permutation(unseen)[:MOST_PLAIN]
         turns = examples.placement.nearest_angle(np.angle(fit_poses(self.vague.points, examples.shapes)[0][:, 0]))
         starts = [examples.placement.starts(examples.boxes[index])[turns[index]] for index in self.members]
         self.plain = [
@@ -57,28 +56,30 @@ class HeldOut:
         belief = apply_stages(self.learned.held_out[fold], workspace, self.vague._replace(points=start))
         return self.appearance(fold, tuning).assess(workspace, belief)
 
-    def best_tuning(self, progress: Progress) -> Tuning:
-        """How far to trust the appearance over the stages before it."""
-        losses = []
-        for done, tuning in enumerate(TUNINGS):
-            progress("Tuning", done, len(TUNINGS))
+    def best_tuning(self) -> Tuning:
+        """How far to trust the appearance over the stages before it, and in how much detail to read it."""
+        tunings, losses = list(TUNINGS), []
+        if np.median(size_of(self.examples.shapes)) > 1.25 * POOL * FINE.across:
+            tunings += [tuning._replace(detail=FINE) for tuning in TUNINGS[:3]]
+        for done, tuning in enumerate(tunings):
+            self.progress("Tuning", done, len(tunings))
             errors = [trial.error for trial in self._judged(tuning, self.plain, self.approached)]
             losses.append(np.minimum(errors, 3 * np.median(errors)).mean())
-        progress("Tuning", len(TUNINGS), len(TUNINGS))
+        self.progress("Tuning", len(tunings), len(tunings))
         # Few held-out fits differ by chance, so a tuning must be clearly better than one before it.
-        return TUNINGS[int(np.argmax(np.array(losses) <= 1.015 * min(losses)))]
+        return tunings[int(np.argmax(np.array(losses) <= 1.015 * min(losses)))]
 
-    def trials(self, tuning: Tuning, progress: Progress) -> list[Trial]:
-        progress("Calibrating", 0, 1)
+    def trials(self, tuning: Tuning) -> list[Trial]:
+        self.progress("Calibrating", 0, 1)
         provoked = [self._provoked(number, index) for number, index in enumerate(np.resize(self.members, PROVOKED))]
         trials = self._judged(
             tuning, self.plain + provoked, self.approached + self.examples.map(self._approach, provoked)
         )
-        progress("Calibrating", 1, 1)
+        self.progress("Calibrating", 1, 1)
         return trials
 
-    def _appearance(self, fold: int, tuning: Tuning) -> Appearance:
-        return self.textures[fold].stage(self.examples.shape_model, tuning)
+    def _appearance(self, fold: int | None, tuning: Tuning) -> Appearance:
+        return self.textures(tuning.detail)[fold].stage(self.examples.shape_model, tuning)
 
     def _approach(self, case: Case) -> Belief:
         stages = self.learned.held_out[self.examples.folds[case.index]]
@@ -87,9 +88,10 @@ class HeldOut:
 
     def _judged(self, tuning: Tuning, cases: list[Case], beliefs: list[Belief]) -> list[Trial]:
         examples = self.examples
+        appearances = {fold: self.appearance(fold, tuning) for fold in self.learned.held_out}
 
         def judge(case: Case, belief: Belief) -> Trial:
-            assessment = self.appearance(int(examples.folds[case.index]), tuning).assess(case.workspace, belief)
+            assessment = appearances[examples.folds[case.index]].assess(case.workspace, belief)
             truth, known, points = examples.shapes[case.index], examples.known[case.index], assessment.belief.points
             errors = np.where(known[:, None], frame_errors(self.vague.points, points, truth), np.nan)
             error = np.linalg.norm(points - truth, axis=1)[known].mean() / size_of(truth)

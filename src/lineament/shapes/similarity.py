@@ -58,7 +58,7 @@ def linear_part(pose: Pose) -> np.ndarray:
 
 
 def fit_poses(source: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Complex factors and shifts, each (..., 1), that take `source` nearest to the known points of (..., n, 2) shapes."""
+    """Complex (..., 1) factors and shifts that take `source` nearest to the known points of (..., n, 2) shapes."""
     targets = as_complex(shapes)
     known = ~np.isnan(targets)
     sources, targets = as_complex(source) * known, np.where(known, targets, 0)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineament.compiled import kernel
+from lineament.compiled import kernel, variable
 from lineament.imaging.orientation import CHANNELS, View, describe, halve, view_object
 from lineament.imaging.projection import ROW_BLOCK, padded, project
 from lineament.imaging.sampling import clamp
@@ -116,7 +116,8 @@ class Appearance(Record):
     def summary(self) -> str:
         iterations = self.coarse.iterations + self.fine.iterations
         role = f"up to {iterations} iterations" if iterations else "judges the fit"
-        return f"parts-based Bayesian AAM: {role}, {len(self.fine.parts.modes)} texture modes, object {self.across * POOL} px"
+        modes = len(self.fine.parts.modes)
+        return f"parts-based Bayesian AAM: {role}, {modes} texture modes, object {self.across * POOL} px"
 
     def apply(self, workspace: Workspace, belief: Belief) -> Belief:
         return self.assess(workspace, belief).belief
@@ -173,34 +174,16 @@ def _advance(
     anchor: float,
 ) -> tuple[float, float]:
     """One robust Gauss-Newton step, in place. Return the cost before it, and its length in object sizes."""
-    count, length, size, origin = len(points), filters.shape[2], PART * len(points), np.int64(0)
-    descriptors, texture = np.empty(count * length, np.float32), np.empty(size, np.float32)
-    match, smooth = np.zeros(neighbours.shape[1], np.float32), np.zeros(len(neighbours), np.float32)
-    describe(view, points, side, descriptors)
-    for i in range(count):
-        project(filters, i * PART, descriptors, i * length, texture, i * PART, np.int64(PART))
-        part = load(texture, i * PART, PART) * load(terms, i * PART, PART) - load(terms, size + i * PART, PART)
-        store(texture, i * PART, part)
-        match[i] = 1 + total(part * load(terms, 4 * size + i * PART, PART))
-
-    project(neighbours, origin, match, origin, smooth, origin, len(neighbours))
-    average = better = better_count = shortfall = 0.0
-    for i in range(count):
-        average += smooth[i] / count
-    for i in range(count):
-        if smooth[i] >= average:
-            better += smooth[i]
-            better_count += 1
-    level = clamp(better / better_count, 0.3, 1.0)
+    count, size, origin = len(points), PART * len(points), variable(0)
+    texture, match = _read_parts(view, points, side, filters, terms, neighbours.shape[1])
+    clues[0], clues[1] = _weigh_parts(match, neighbours, matches)
     squares = 0.0
     for i in range(count):
-        weight = clamp((smooth[i] / level - COVERED) / (CLEAR - COVERED), 0.05, 1.0)
-        matches[0, i], matches[1, i] = smooth[i], weight
-        shortfall += (1 - weight) / count
         part = load(texture, i * PART, PART)
         squares += total(part * part)
-        store(texture, i * PART, part * weight)
+        store(texture, i * PART, part * matches[1, i])
 
+    # J'Qr is J'r less what the texture modes explain.
     explained, coupled = np.zeros(coupling.shape[1], np.float32), np.zeros(len(coupling), np.float32)
     project(modes, origin, texture, origin, explained, origin, len(modes))
     project(coupling, origin, explained, origin, coupled, origin, len(coupling))
@@ -217,24 +200,58 @@ def _advance(
     for i in range(count):
         x, y = first[i, 0] - points[i, 0], first[i, 1] - points[i, 1]
         part = load(texture, i * PART, PART)
-        for axis in range(2):
+        for axis, pull in enumerate((a * x - b * y, b * x + a * y)):
             at = 2 * i + axis
             slope = total(part * load(terms, (2 + axis) * size + i * PART, PART)) - coupled[at]
             strain += shape[at] * force[at]
-            force[at] = anchor * (b * x + a * y if axis else a * x - b * y) - temper * matches[1, i] * slope - force[at]
-    project(gain, origin, force, origin, shape, origin, len(gain))
+            force[at] = anchor * pull - temper * matches[1, i] * slope - force[at]
+
+    step = np.empty(len(gain), np.float32)
+    project(gain, origin, force, origin, step, origin, len(gain))
     moved = travelled = 0.0
     for i in range(count):
-        x, y = shape[2 * i], shape[2 * i + 1]
+        x, y = step[2 * i], step[2 * i + 1]
         points[i, 0] += pose[0] * x - pose[1] * y
         points[i, 1] += pose[1] * x + pose[0] * y
         moved += (x * x + y * y) / count
         travelled += ((points[i, 0] - first[i, 0]) ** 2 + (points[i, 1] - first[i, 1]) ** 2) * (a * a + b * b) / count
-
-    clues[0], clues[1], clues[2] = average, shortfall, math.log(abs(squares) / size + 1e-6)
-    clues[3], clues[4], clues[5] = (
-        math.log(moved + 1e-7),
-        math.log(travelled + 1e-6),
-        math.log(abs(strain) / count + 0.01),
-    )
+    clues[2], clues[3] = math.log(abs(squares) / size + 1e-6), math.log(moved + 1e-7)
+    clues[4], clues[5] = math.log(travelled + 1e-6), math.log(abs(strain) / count + 0.01)
     return squares / 2, math.sqrt(moved)
+
+
+@kernel
+def _read_parts(
+    view: View, points: np.ndarray, side: int, filters: np.ndarray, terms: np.ndarray, room: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The texture's residual from the mean, and each part's own match, padded to `room`."""
+    count, length, size = len(points), filters.shape[2], PART * len(points)
+    descriptors = np.empty(count * length, np.float32)
+    texture, match = np.empty(size, np.float32), np.zeros(room, np.float32)
+    describe(view, points, side, descriptors)
+    for i in range(count):
+        at = i * PART
+        project(filters, at, descriptors, i * length, texture, at, variable(PART))
+        part = load(texture, at, PART) * load(terms, at, PART) - load(terms, size + at, PART)
+        store(texture, at, part)
+        match[i] = 1 + total(part * load(terms, 4 * size + at, PART))
+    return texture, match
+
+
+@kernel
+def _weigh_parts(match: np.ndarray, neighbours: np.ndarray, matches: np.ndarray) -> tuple[float, float]:
+    """Write each point's smoothed match and its weight. Return the mean match, and the mean weight that was lost."""
+    count, smooth, origin = matches.shape[1], np.empty(len(neighbours), np.float32), variable(0)
+    project(neighbours, origin, match, origin, smooth, origin, len(neighbours))
+    average = better = better_count = lost = 0.0
+    for i in range(count):
+        average += smooth[i] / count
+    for i in range(count):
+        if smooth[i] >= average:
+            better += smooth[i]
+            better_count += 1
+    level = clamp(better / better_count, 0.3, 1.0)
+    for i in range(count):
+        matches[0, i], matches[1, i] = smooth[i], clamp((smooth[i] / level - COVERED) / (CLEAR - COVERED), 0.05, 1.0)
+        lost += (1 - matches[1, i]) / count
+    return average, lost

@@ -28,8 +28,8 @@ class Level(NamedTuple):
 
 
 LEVELS = (Level(10, 4, 16, 12, 2), Level(16, 4, 30, 24, 2), Level(26, 4, 48, 40, 2), Level(48, 4, 68, 64, 2))
-COMPRESSED = 2000
-"""A step is solved in about this many dimensions: the strongest of each site's features."""
+FEWEST_DIMENSIONS, MOST_DIMENSIONS, DIMENSIONS_AN_EXAMPLE = 1_000, 2_000, 3
+"""A step is solved in fewer dimensions than it has features: the strongest of each site's features."""
 FEWEST_SAMPLES, MOST_SAMPLES, SAMPLES_AN_EXAMPLE = 4_000, 20_000, 9
 PROBES = 1_500
 CHUNK = 256
@@ -107,7 +107,8 @@ class _Compression:
         self.centre = local.mean(1, keepdims=True)
         local = local - self.centre
         values, vectors = np.linalg.eigh(local.transpose(0, 2, 1) @ local)
-        self.axes = np.ascontiguousarray(vectors[..., -max(COMPRESSED // len(sites.pairs), 1) :])
+        dimensions = int(np.clip(DIMENSIONS_AN_EXAMPLE * len(examples), FEWEST_DIMENSIONS, MOST_DIMENSIONS))
+        self.axes = np.ascontiguousarray(vectors[..., -max(dimensions // len(sites.pairs), 1) :])
         self.variance = max(float(values.mean()) / local.shape[1], 1e-6)
 
     def _features(self, samples: Samples, chunk: slice) -> np.ndarray:
@@ -161,7 +162,7 @@ def _learn_step(
     groups = np.minimum(examples.folds[samples.owners], len(folds))
     parts = [(design[groups == group], targets[groups == group]) for group in range(len(folds) + 1)]
     grams, crosses = zip(*examples.map(lambda part: (part[0].T @ part[0], part[0].T @ part[1]), parts), strict=True)
-    gram, cross = sum(grams), sum(crosses)
+    gram, cross = functools.reduce(np.add, grams), functools.reduce(np.add, crosses)
     probe_design, probe_targets, probe_folds = compression.design(probes), wanted(probes), examples.folds[probes.owners]
 
     @functools.cache

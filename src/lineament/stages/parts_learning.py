@@ -16,9 +16,6 @@ from lineament.shapes.spread import Spread
 from lineament.stages.appearance import PART, Appearance, Parts, Refinement, view_parts
 from lineament.stages.examples import Examples
 
-ACROSS = 48
-SIDES = 4, 6
-"""Of the coarse and the fine descriptors."""
 TEXTURE_MODES = 48
 WHITENING = 1.0
 """Before whitening, each part's covariance gets this many times its mean variance on the diagonal."""
@@ -27,12 +24,23 @@ MOST_FEATURES = 100_000_000
 MOST_SLOPES = 400
 
 
+class Detail(NamedTuple):
+    across: int
+    """Fine cells to the object's size."""
+    sides: tuple[int, int]
+    """Of the coarse and the fine descriptors."""
+
+
+USUAL, FINE = Detail(48, (4, 6)), Detail(96, (6, 8))
+
+
 class Tuning(NamedTuple):
     iterations: tuple[int, int]
     """Coarse and fine."""
     temper: float = 0.5
     reach: float = 0.04
     """The standard deviation, in object sizes, of the anchor that holds each point."""
+    detail: Detail = USUAL
 
 
 JUDGE = Tuning((0, 0))
@@ -50,69 +58,62 @@ class Texture(NamedTuple):
         for parts, hessian, iterations in zip(self.parts, self.hessians, tuning.iterations, strict=True):
             gain = np.linalg.inv(tuning.temper * hessian + prior + anchor * np.eye(len(prior)))
             levels.append(Refinement(parts, iterations, pad(prior), pad(gain), tuning.temper, anchor))
-        return Appearance(ACROSS, levels[0], levels[1], Spread.of_covariance(shape_model, gain))
+        return Appearance(tuning.detail.across, levels[0], levels[1], Spread.of_covariance(shape_model, gain))
 
 
-def learn_textures(examples: Examples, folds: Iterable[int], progress: Progress) -> dict[int | None, Texture]:
+def learn_textures(
+    examples: Examples, folds: Iterable[int], detail: Detail, progress: Progress
+) -> dict[int | None, Texture]:
     """The texture model of all examples, under None, and those without each fold."""
     rng, mean = np.random.default_rng(examples.seed), examples.shape_model.mean
-    most = MOST_FEATURES // (len(mean) * CHANNELS * sum(side**2 for side in SIDES))
+    most = MOST_FEATURES // (len(mean) * CHANNELS * sum(side**2 for side in detail.sides))
     examples = examples.select(rng.permutation(len(examples))[:most])
-    others = np.linspace(0, len(examples) - 1, MOST_SLOPES).astype(int)
-    seeds = rng.integers(2**32, size=len(others))
-
-    def read(index: int, *shifts: np.ndarray | complex) -> list[np.ndarray]:
-        """For each level, (shifts, n, descriptor) at the true points moved by so many of that level's cells."""
-        points = examples.shapes[index]
-        pose = fit_pose(mean, points)
-        fine = view_parts(examples.sources[index], pose, points, ACROSS, SIDES[0])
-        levels = []
-        for view, side, cell in zip((halve(fine), fine), SIDES, (2 / ACROSS, 1 / ACROSS), strict=True):
-            levels.append(np.empty((len(shifts), len(mean), side * side * CHANNELS), np.float32))
-            for shift, out in zip(shifts, levels[-1], strict=True):
-                moved = as_points(as_complex(points) + shift * cell * complex(*pose[:2]))
-                describe(view, moved, side, out.reshape(-1))
-        return levels
-
-    def read_around(number: int) -> list[np.ndarray]:
-        """The slopes along x and y, a cell apart, and descriptors of other places, turned at random."""
-        local = np.random.default_rng(seeds[number])
-        elsewhere = as_complex(local.normal(0, 8, mean.shape))
-        levels = []
-        for (right, left, below, above, other), side, across in zip(
-            read(others[number], 0.5, -0.5, 0.5j, -0.5j, elsewhere), SIDES, (ACROSS / 2, ACROSS), strict=True
-        ):
-            other = np.roll(other.reshape(len(mean), -1, CHANNELS), local.integers(CHANNELS), 2).reshape(other.shape)
-            levels.append(np.stack([(right - left) * across, (below - above) * across, other]))
-        return levels
-
-    progress("Learning the appearance", 0, 1)
-    at_truth = zip(*examples.map(lambda index: read(index, 0), range(len(examples))), strict=True)
-    around = zip(*examples.map(read_around, range(len(others))), strict=True)
+    others = np.linspace(0, len(examples) - 1, min(MOST_SLOPES, most)).astype(int)
+    elsewhere = as_complex(rng.normal(0, 8, (len(others), *mean.shape)))
     keys = [None, *folds]
-    models: dict[int | None, list[tuple[Parts, np.ndarray]]] = {fold: [] for fold in keys}
-    for level, (side, truths, nearby) in enumerate(zip(SIDES, at_truth, around, strict=True)):
-        descriptors, nearby = np.stack([truth[0] for truth in truths], 1), np.stack(nearby)
-        elsewhere = nearby[:, 2].reshape(-1, nearby.shape[-1])[:: max(len(mean) // 8, 1)]
 
-        def learn(
-            fold: int | None, side=side, descriptors=descriptors, nearby=nearby, elsewhere=elsewhere, level=level
-        ):  # type: ignore[no-untyped-def]
+    def learn_level(level: int) -> list[tuple[Parts, np.ndarray]]:
+        progress("Learning the appearance", level, 2)
+        side, across = detail.sides[level], detail.across / (2 - level)
+
+        def read(index: int, *shifts: np.ndarray | complex) -> np.ndarray:
+            """(shifts, n, descriptor) at the true points, moved by so many cells."""
+            points = examples.shapes[index]
+            pose = fit_pose(mean, points)
+            view = view_parts(examples.sources[index], pose, points, detail.across, detail.sides[0])
+            view, found = (
+                view if level else halve(view),
+                np.empty((len(shifts), len(mean), side**2 * CHANNELS), np.float32),
+            )
+            for shift, out in zip(shifts, found, strict=True):
+                describe(view, as_points(as_complex(points) + shift / across * complex(*pose[:2])), side, out.ravel())
+            return found
+
+        def read_around(number: int) -> np.ndarray:
+            """The slopes along x and y, and descriptors of other places with their directions turned."""
+            right, left, below, above, other = read(others[number], 0.5, -0.5, 0.5j, -0.5j, elsewhere[number])
+            other = np.roll(other.reshape(len(mean), -1, CHANNELS), number, 2).reshape(other.shape)
+            return np.stack([(right - left) * across, (below - above) * across, other])
+
+        descriptors = np.stack(examples.map(lambda index: read(index, 0)[0], range(len(examples))), 1)
+        around = np.stack(examples.map(read_around, range(len(others))))
+        background = around[:, 2].reshape(-1, around.shape[-1])[:: max(len(mean) // 8, 1)]
+
+        def learn(fold: int | None) -> tuple[Parts, np.ndarray]:
             kept = examples.folds != fold
-            slopes = nearby[kept[others], :2].mean(0).transpose(1, 2, 0)
-            return _learn_parts(mean, side, descriptors[:, kept], examples.known[kept].T, slopes, elsewhere, level == 1)
+            slopes = around[kept[others], :2].mean(0).transpose(1, 2, 0)
+            # At the coarse level a poor match more often means a misplaced part than a covered one.
+            return _learn_parts(mean, side, descriptors[:, kept], examples.known[kept].T, slopes, background, level > 0)
 
-        for fold, model in zip(keys, examples.map(learn, keys), strict=True):
-            models[fold].append(model)
-        progress("Learning the appearance", level + 1, len(SIDES))
+        return examples.map(learn, keys)
 
-    def texture(fold: int | None) -> Texture:
-        kept, (parts, hessians) = examples.folds != fold, zip(*models[fold], strict=True)
-        return Texture(
-            parts, hessians, shape_precision(examples.shape_model, examples.shapes[kept], examples.folds[kept])
-        )
-
-    return dict(zip(keys, examples.map(texture, keys), strict=True))
+    textures = {}
+    for fold, (coarse, coarse_hessian), (fine, fine_hessian) in zip(keys, learn_level(0), learn_level(1), strict=True):
+        kept = examples.folds != fold
+        prior = shape_precision(examples.shape_model, examples.shapes[kept], examples.folds[kept])
+        textures[fold] = Texture((coarse, fine), (coarse_hessian, fine_hessian), prior)
+    progress("Learning the appearance", 2, 2)
+    return textures
 
 
 def _learn_parts(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineament.compiled import kernel
+from lineament.compiled import kernel, variable
 from lineament.imaging.orientation import CHANNELS, View, describe, view_object
 from lineament.imaging.projection import ROW_BLOCK, padded, project
 from lineament.imaging.workspace import Step, Workspace
@@ -37,11 +37,12 @@ class Sites(Record):
 
     @staticmethod
     def covering(mean: np.ndarray, across: int, side: int, count: int) -> "Sites":
-        """At most `count` sites spread over a shape: on its points by preference, and between them where they are few."""
+        """At most `count` sites spread over a shape: on its points, and between them where those are few."""
         first, second = np.triu_indices(len(mean)) if len(mean) <= 200 else np.diag_indices(len(mean))
         places = (mean[first] + mean[second]) / 2
         preference = np.where(first == second, 1.0, 0.25)
-        chosen, distances = [], np.ones(len(places))
+        chosen: list[int] = []
+        distances = np.ones(len(places))
         while len(chosen) < count and (distances * preference).max() > 0.1 / across:
             chosen.append(int((distances * preference).argmax()))
             distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
@@ -87,7 +88,8 @@ class Regression(Record):
     @property
     def summary(self) -> str:
         steps, rank, _ = self.moves.shape
-        return f"regression: {steps} steps of rank {rank}, {len(self.sites.pairs)} sites, object {self.sites.across * POOL} px"
+        sites, size = len(self.sites.pairs), self.sites.across * POOL
+        return f"regression: {steps} steps of rank {rank}, {sites} sites, object {size} px"
 
     def apply(self, workspace: Workspace, belief: Belief) -> Belief:
         sites, points = self.sites, belief.points.copy()
@@ -128,8 +130,8 @@ def _regress(
 ) -> None:
     steps, rank, width = weights.shape
     pose = fit_pose(mean, points)
-    view = view_object(source, pose, points, across, np.int64(POOL), side // 2 + 2)
-    features, step, origin = np.zeros(width, np.float32), np.empty(rank, np.float32), np.int64(0)
+    view = view_object(source, pose, points, across, variable(POOL), side // 2 + 2)
+    features, step, origin = np.zeros(width, np.float32), np.empty(rank, np.float32), variable(0)
     for number in range(steps):
         _read(view, mean, points, pairs, side, features)
         project(weights, number * rank, features, origin, step, origin, rank)

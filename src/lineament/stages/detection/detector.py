@@ -19,6 +19,8 @@ from lineament.stages.regression import Regression, Sites
 ACROSS = 6.5
 """Cells to the object's size."""
 MOST_CANDIDATES = 20_000
+UNUSED = -1e30
+"""The bias of a template that only fills up a block."""
 
 
 class Candidates(NamedTuple):
@@ -66,9 +68,9 @@ class Templates(Record):
                 rows, columns = rows[is_peak], columns[is_peak]
                 corners = complex(left, top) + cell * (columns + 1j * rows)
                 found.append((scores[rows, columns], chosen[rows, columns], corners, np.full(len(rows), cell)))
-        columns = [np.concatenate(column) for column in zip(*found, strict=True)]
-        order = np.argsort(-columns[0], kind="stable")[:MOST_CANDIDATES]
-        return Candidates(*(column[order] for column in columns))
+        fields = [np.concatenate(field) for field in zip(*found, strict=True)]
+        order = np.argsort(-fields[0], kind="stable")[:MOST_CANDIDATES]
+        return Candidates(*(field[order] for field in fields))
 
     def start(self, candidates: Candidates, number: int) -> np.ndarray:
         """The (n, 2) points that a candidate proposes."""
@@ -126,7 +128,7 @@ class Detector(Record):
 
     @property
     def summary(self) -> str:
-        count = int((self.templates.biases > -1e20).sum())
+        count = int((self.templates.biases > UNUSED / 2).sum())
         return f"{count} templates and {len(self.gates)} verifiers, for objects from {self.smallest:.0f} px"
 
     def screen(self, workspace: Workspace, belief: Belief) -> Belief | None:
