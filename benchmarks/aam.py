@@ -72,6 +72,8 @@ ABLATIONS = [
 ]
 SIGMAS, DRAWS, FEWER_DRAWS = (0, 2, 4, 6, 8), 10, 2
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+STRAY_BOXES = "2805422179_4", "261068_2"
+"""The faces of afw whose boxes are far off."""
 BAND = np.linspace(0.025, 0.035, 11)
 
 
@@ -134,6 +136,25 @@ def tables(bench: Bench) -> None:
         common.show(headings, [[row, *cells(accuracy), *tails[row]] for row, accuracy in rows.items()])
         curves = {row: accuracy.errors for row, accuracy in rows.items() if "," not in row}
         bench.save(plot_curves(curves), f"{name}, from the boxes", 4 + number)
+
+
+def tail(bench: Bench) -> None:
+    """How much of PROB-ES's mean on afw is down to the boxes."""
+    stages, data = bench.stages("prob", features="es"), bench.test("afw")
+    is_sound = [Path(sample.image).stem not in STRAY_BOXES for sample in common.read(bench.data, "faces/afw")]
+    errors = bench.from_boxes(stages, "afw").errors
+    starts = sigma_noise_starts(bench.examples.shape_model.mean, data.points, 0, draws=1)[:, 0]
+    rows = {
+        "From the boxes": errors,
+        "Without the stray boxes": errors[is_sound],
+        "From the true size and place": measure(
+            list(map(functools.partial(bench.fit, stages), data, starts)), data.points
+        ).errors,
+    }
+    common.show(
+        ["PROB-ES on afw", "Faces", "Median", "Mean", "Above 0.1"],
+        [[row, len(x), f"{np.median(x):.4f}", f"{x.mean():.4f}", (x > 0.1).sum()] for row, x in rows.items()],
+    )
 
 
 def noise(bench: Bench) -> None:
@@ -229,7 +250,7 @@ def main() -> None:
     import matplotlib
     import scipy.linalg  # noqa: F401  # its own BLAS must be loaded before it can be limited
 
-    parts = {"tables": tables, "noise": noise, "ablations": ablations}
+    parts = {"tables": tables, "tail": tail, "noise": noise, "ablations": ablations}
     parser = common.parser(__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=[*parts, "speed", "training"], default=[*parts, "speed", "training"]
