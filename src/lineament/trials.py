@@ -1,11 +1,12 @@
 """Fits of training images by stages that never saw them: plain ones, and ones that are made to fail."""
 
+import enum
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from lineament.calibration import Trial
+from lineament.calibration import RIGHT, Trial
 from lineament.imaging.clutter import clutter
 from lineament.imaging.workspace import Workspace
 from lineament.progress import Progress
@@ -17,15 +18,28 @@ from lineament.stages.appearance import POOL, Appearance, Assessment
 from lineament.stages.examples import Examples
 from lineament.stages.parts_learning import FINE, Tuning, learn_textures
 
-MOST_PLAIN, PROVOKED = 700, 500
+MOST_PLAIN, MOST_COVERED, PROVOKED = 700, 200, 500
 PROVOKED_WEIGHT = 0.15
 TUNINGS = (
     Tuning((3, 2), 0.5, 0.04),
     Tuning((3, 2), 0.25, 0.04),
     Tuning((3, 2), 1.0, 0.015),
-    Tuning((0, 2), 0.3, 0.008),
+    Tuning((0, 2), 0.4, 0.015),
+    Tuning((0, 2), 0.3, 0.007),
     Tuning((0, 2), 0.2, 0.003),
 )
+
+
+class Trouble(enum.Enum):
+    POOR_START = enum.auto()
+    WILD_START = enum.auto()
+    COVERED = enum.auto()
+    UPSIDE_DOWN = enum.auto()
+    NO_OBJECT = enum.auto()
+
+
+TROUBLES = dict(zip(Trouble, (0.3, 0.2, 0.3, 0.1, 0.1), strict=True))
+START_SPREADS = {Trouble.POOR_START: 2.5, Trouble.WILD_START: 4.0}
 
 
 class Case(NamedTuple):
@@ -61,17 +75,22 @@ class HeldOut:
         tunings, losses = list(TUNINGS), []
         if np.median(size_of(self.examples.shapes)) > 1.25 * POOL * FINE.across:
             tunings += [tuning._replace(detail=FINE) for tuning in TUNINGS[:3]]
+        covered = [self._provoked(Trouble.COVERED, index) for index in self.members[:MOST_COVERED]]
+        cases, beliefs = self.plain + covered, self.approached + self.examples.map(self._approach, covered)
         for done, tuning in enumerate(tunings):
             self.progress("Tuning", done, len(tunings))
-            errors = [trial.error for trial in self._judged(tuning, self.plain, self.approached)]
-            losses.append(np.minimum(errors, 3 * np.median(errors)).mean())
+            errors = [trial.error for trial in self._judged(tuning, cases, beliefs)]
+            # A fit that has failed is no guide, however far off it is.
+            errors = np.minimum(errors, max(3 * np.median(errors), RIGHT))
+            losses.append(np.average(errors, weights=[case.weight for case in cases]))
         self.progress("Tuning", len(tunings), len(tunings))
         # Few held-out fits differ by chance, so a tuning must be clearly better than one before it.
         return tunings[int(np.argmax(np.array(losses) <= 1.015 * min(losses)))]
 
     def trials(self, tuning: Tuning) -> list[Trial]:
         self.progress("Calibrating", 0, 1)
-        provoked = [self._provoked(number, index) for number, index in enumerate(np.resize(self.members, PROVOKED))]
+        troubles = [trouble for trouble, share in TROUBLES.items() for _ in range(round(share * PROVOKED))]
+        provoked = list(map(self._provoked, troubles, np.resize(self.members, len(troubles))))
         trials = self._judged(
             tuning, self.plain + provoked, self.approached + self.examples.map(self._approach, provoked)
         )
@@ -99,20 +118,18 @@ class HeldOut:
 
         return examples.map(lambda pair: judge(*pair), zip(cases, beliefs, strict=True))
 
-    def _provoked(self, number: int, index: int) -> Case:
-        """By turns: a poor start, a wild start, a covered object, an object upside down, and no object."""
-        examples, rng, kind = self.examples, self.rng, number % 10
-        image, spread = examples.images[index], (2.5, 2.5, 2.5, 4, 4, 1, 1, 1, 1, 1)[kind]
-        start = examples.select(np.array([index])).starts(1, rng, spread)[0, 0]
-        if kind in (5, 6, 7):
+    def _provoked(self, trouble: Trouble, index: int) -> Case:
+        examples, rng, image = self.examples, self.rng, self.examples.images[index]
+        start = examples.select(np.array([index])).starts(1, rng, START_SPREADS.get(trouble, 1.0))[0, 0]
+        if trouble is Trouble.COVERED:
             image = cover(image, bounds(examples.shapes[index]), examples.images[rng.integers(len(examples))], rng)
-        elif kind == 8:
+        elif trouble is Trouble.UPSIDE_DOWN:
             image = np.roll(image[::-1], rng.integers(image.shape), (0, 1))
-        elif kind == 9:
-            plain = [np.zeros((160, 160), np.uint8), rng.integers(256, size=(160, 160), dtype=np.uint8)]
-            image = [*plain, clutter(160, 160, rng), clutter(160, 160, rng)][number // 10 % 4]
-            start = self.vague.points * 90 + 80
-        return Case(index, Workspace(np.ascontiguousarray(image)), start, PROVOKED_WEIGHT, kind < 8)
+        elif trouble is Trouble.NO_OBJECT:
+            flat_or_noise = rng.integers(rng.choice([1, 256]), size=(160, 160), dtype=np.uint8)
+            image, start = clutter(160, 160, rng) if rng.random() < 0.5 else flat_or_noise, self.vague.points * 90 + 80
+        has_object = trouble not in (Trouble.UPSIDE_DOWN, Trouble.NO_OBJECT)
+        return Case(index, Workspace(np.ascontiguousarray(image)), start, PROVOKED_WEIGHT, has_object)
 
 
 def cover(image: np.ndarray, box: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> np.ndarray:

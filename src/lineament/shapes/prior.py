@@ -37,7 +37,8 @@ def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) ->
     def surprise(amounts: tuple[float, float]) -> float:
         total = 0.0
         for fold in np.unique(folds)[: 5 if len(axes) < 300 else 1]:
-            held, factor = offsets[folds == fold], np.linalg.cholesky(covariance(offsets[folds != fold], amounts))
+            centred = offsets - offsets[folds != fold].mean(0)
+            held, factor = centred[folds == fold], np.linalg.cholesky(covariance(centred[folds != fold], amounts))
             total += (solve_triangular(factor, held.T, lower=True) ** 2).sum() / 2 + len(held) * np.log(
                 factor.diagonal()
             ).sum()

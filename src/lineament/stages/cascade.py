@@ -33,6 +33,8 @@ FEWEST_DIMENSIONS, MOST_DIMENSIONS, DIMENSIONS_AN_EXAMPLE = 1_000, 2_000, 3
 FEWEST_SAMPLES, MOST_SAMPLES, SAMPLES_AN_EXAMPLE = 4_000, 20_000, 9
 PROBES = 1_500
 CHUNK = 256
+COVERED = 0.3
+"""The share of samples in which a region's features are replaced by other sites', as if it were covered."""
 CONSTANT = 100.0
 """The constant feature is this large, so that the ridge spares it."""
 
@@ -119,10 +121,22 @@ class _Compression:
     def _local(self, features: np.ndarray) -> np.ndarray:
         return features[:, : self.sites.length].reshape(len(features), len(self.sites.pairs), -1).transpose(1, 0, 2)
 
-    def design(self, samples: Samples) -> np.ndarray:
+    def _cover(self, local: np.ndarray, rng: np.random.Generator) -> None:
+        places = as_complex(self.examples.shape_model.mean[self.sites.pairs].mean(1))
+        count = local.shape[1]
+        radii = rng.uniform(0.15, 0.4, count) * (rng.random(count) < COVERED)
+        sites, rows = np.nonzero(abs(places[:, None] - rng.choice(places, count)) < radii)
+        local[sites, rows] = local[rng.integers(len(places), size=len(rows)), rows - 1, ::-1]
+
+    def design(self, samples: Samples, covers: int | None = None) -> np.ndarray:
+        """The compressed features. `covers` seeds the covering of some samples."""
+
         def compressed(start: int) -> np.ndarray:
             features = self._features(samples, slice(start, start + CHUNK))
-            local = ((self._local(features) - self.centre) @ self.axes).transpose(1, 0, 2).reshape(len(features), -1)
+            local = self._local(features)
+            if covers is not None:
+                self._cover(local, np.random.default_rng((covers, start)))
+            local = ((local - self.centre) @ self.axes).transpose(1, 0, 2).reshape(len(features), -1)
             return np.hstack([local, features[:, self.extras], np.full((len(features), 1), CONSTANT, np.float32)])
 
         return np.concatenate(self.examples.map(compressed, range(0, len(samples.owners), CHUNK)))
@@ -153,7 +167,7 @@ def _learn_step(
         offsets = (as_complex(examples.shapes[of.owners]) - as_complex(of.points)) / fit_poses(mean, of.viewed)[0]
         return as_points(offsets).reshape(len(offsets), -1).astype(np.float32)
 
-    design, targets = compression.design(samples), wanted(samples)
+    design, targets = compression.design(samples, examples.seed), wanted(samples)
     # The measure is a mean distance, not a mean square: samples that are far off count for less.
     lengths = np.linalg.norm(targets, axis=1, keepdims=True) + 1e-9
     roots = np.sqrt(np.minimum(1, 2 * np.median(lengths) / lengths))
