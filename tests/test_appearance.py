@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from lineament.imaging.orientation import describe
+from lineament.imaging.projection import pad
 from lineament.imaging.workspace import Workspace
 from lineament.shapes.similarity import align, size_of
-from lineament.stages.appearance import view_parts
+from lineament.stages.appearance import _solve, view_parts
 from lineament.stages.logistic import fit_logistic
 
 
@@ -33,6 +34,17 @@ def test_the_appearance_alone_undoes_a_known_move(model, test_set):
         start = sample.points + 0.012 * size + (mean - align(sample.points, mean)) * 0.2 * size
         refined = model.fitter.appearance.apply(Workspace(sample.image), model.fitter.begin(start))
         assert abs(refined.points - sample.points).mean() < abs(start - sample.points).mean() / 3
+
+
+def test_a_step_with_a_covered_point_solves_the_weighted_equations():
+    rng, weights = np.random.default_rng(0), np.ones((2, 8))
+    hessian, prior = (root @ root.T for root in rng.normal(size=(2, 16, 16)))
+    weights[1, 3], force = 0.05, rng.normal(size=16)
+    both = np.repeat(weights[1], 2)
+    expected = np.linalg.solve(both[:, None] * hessian * both + prior + 3 * np.eye(16), force)
+    gain = np.linalg.inv(hessian + prior + 3 * np.eye(16))
+    step = _solve(pad(hessian), pad(prior), pad(gain), 3.0, weights, force.astype(np.float32), 5)
+    assert step == pytest.approx(expected, abs=1e-3)
 
 
 def test_logistic_regression_recovers_known_odds():

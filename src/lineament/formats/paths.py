@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from lineament.errors import LineamentError
 from lineament.formats.table import FORMULA_STARTS
-from lineament.storage.images import IMAGE_SUFFIXES
+from lineament.storage.images import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
@@ -69,7 +69,7 @@ def list_images(paths: Paths) -> list[Path]:
     problems = []
     for path in as_paths(paths):
         if path.is_dir():
-            if not (found := list(walk(path, IMAGE_SUFFIXES))):
+            if not (found := list(walk(path, IMAGE_SUFFIXES | UNREADABLE_SUFFIXES))):
                 problems.append(f"{path}: there are no images in this folder")
         elif path.exists() or _suffix(path.name) in IMAGE_SUFFIXES:
             found = [path]

@@ -2,7 +2,7 @@
 
 The texture is each point's descriptor, whitened and compressed to 16 numbers. Its density is a probabilistic PCA, so
 the cost is r'Qr / 2 with the texture's parameters marginalised out. The Jacobian is the training mean, which makes the
-Hessian constant and a step one product.
+Hessian constant, and a step one product unless parts are covered.
 """
 
 import math
@@ -31,6 +31,7 @@ TOLERANCE = 0.2
 """A level has converged when a step moves the points by less than this many of its cells."""
 COVERED, CLEAR = 0.2, 0.55
 """A part's weight rises from nothing to one between these shares of the match that the better parts have."""
+CONJUGATE_STEPS = 5
 CLUES, POINT_CLUES = 7, 3
 
 
@@ -69,10 +70,12 @@ class Refinement(Record):
 
     parts: Parts
     iterations: int
+    hessian: np.ndarray
+    """(2n, 2n): the texture's, tempered."""
     prior: np.ndarray
     """(2n, 2n): the shape's precision."""
     gain: np.ndarray
-    """(2n, 2n): the inverse of the whole Hessian."""
+    """(2n, 2n): the inverse of the whole Hessian, while no part is covered."""
     temper: float
     """The weight of the texture's log-likelihood, which overstates what it knows."""
     anchor: float
@@ -81,14 +84,14 @@ class Refinement(Record):
     def check(self) -> None:
         size = 2 * len(self.parts.filters)
         self.require(isinstance(self.iterations, int) and 0 <= self.iterations <= 100, "0 to 100 iterations")
-        for name in ("prior", "gain"):
+        for name in ("hessian", "prior", "gain"):
             self.require_array(name, np.float32, padded(size, ROW_BLOCK), padded(size))
 
     @cached_property
     def arguments(self) -> tuple:
         parts = self.parts
         texture = parts.side, parts.filters, parts.terms, parts.modes, parts.coupling, parts.neighbours
-        return *texture, self.prior, self.gain, float(self.temper), float(self.anchor)
+        return *texture, self.hessian, self.prior, self.gain, float(self.temper), float(self.anchor)
 
 
 class Assessment(NamedTuple):
@@ -97,6 +100,8 @@ class Assessment(NamedTuple):
     """Signs of whether the fit is right, for calibration to weigh. The last is the mean log of the belief's doubt."""
     matches: np.ndarray
     """(3, n): each point's match (1 as in training, 0 as other content), its weight, and the log of its doubt."""
+    texture: np.ndarray
+    """(n, 16): each part's whitened residual from the mean, times its weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +134,14 @@ class Appearance(Record):
             workspace.source, pose, points, self.across, max(self.coarse.parts.side, self.fine.parts.side // 2)
         )
         clues, matches = np.zeros(CLUES), np.zeros((POINT_CLUES, len(points)))
+        texture = np.empty(PART * len(points), np.float32)
         if belief.doubt is not None:
             matches[2] = np.log(belief.doubt + 1e-6)
             clues[-1] = matches[2].sum() / len(points)
 
         def refine(level: Refinement, view: View, start: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
             def advance(moving: np.ndarray) -> tuple[float, float]:
-                return _advance(view, pose, mean, moving, belief.points, clues, matches, *level.arguments)
+                return _advance(view, pose, mean, moving, belief.points, texture, clues, matches, *level.arguments)
 
             if not level.iterations:
                 return start, advance(start.copy())[0]
@@ -145,7 +151,7 @@ class Appearance(Record):
             points, _ = refine(self.coarse, halve(fine_view), points, 2 * TOLERANCE / self.across)
         points, cost = refine(self.fine, fine_view, points, TOLERANCE / self.across)
         belief = self.spread.about(belief, points, -cost) if self.fine.iterations else belief._replace(evidence=-cost)
-        return Assessment(belief, clues, matches)
+        return Assessment(belief, clues, matches, texture.reshape(-1, PART))
 
 
 def view_parts(source: np.ndarray, pose: Pose, points: np.ndarray, across: int, coarse_side: int) -> View:
@@ -160,6 +166,7 @@ def _advance(
     mean: np.ndarray,
     points: np.ndarray,
     first: np.ndarray,
+    texture: np.ndarray,
     clues: np.ndarray,
     matches: np.ndarray,
     side: int,
@@ -168,6 +175,7 @@ def _advance(
     modes: np.ndarray,
     coupling: np.ndarray,
     neighbours: np.ndarray,
+    hessian: np.ndarray,
     prior: np.ndarray,
     gain: np.ndarray,
     temper: float,
@@ -175,7 +183,8 @@ def _advance(
 ) -> tuple[float, float]:
     """One robust Gauss-Newton step, in place. Return the cost before it, and its length in object sizes."""
     count, size, origin = len(points), PART * len(points), variable(0)
-    texture, match = _read_parts(view, points, side, filters, terms, neighbours.shape[1])
+    match = np.zeros(neighbours.shape[1], np.float32)
+    _read_parts(view, points, side, filters, terms, texture, match)
     clues[0], clues[1] = _weigh_parts(match, neighbours, matches)
     squares = 0.0
     for i in range(count):
@@ -206,8 +215,7 @@ def _advance(
             strain += shape[at] * force[at]
             force[at] = anchor * pull - temper * matches[1, i] * slope - force[at]
 
-    step = np.empty(len(gain), np.float32)
-    project(gain, origin, force, origin, step, origin, len(gain))
+    step = _solve(hessian, prior, gain, anchor, matches, force, CONJUGATE_STEPS if clues[1] > 0.01 else 1)
     moved = travelled = 0.0
     for i in range(count):
         x, y = step[2 * i], step[2 * i + 1]
@@ -221,13 +229,58 @@ def _advance(
 
 
 @kernel
+def _solve(
+    hessian: np.ndarray,
+    prior: np.ndarray,
+    gain: np.ndarray,
+    anchor: float,
+    matches: np.ndarray,
+    force: np.ndarray,
+    steps: int,
+) -> np.ndarray:
+    """Solve (W hessian W + prior + anchor) step = force, for the points' weights W, and use up `force`.
+
+    It is conjugate gradients, preconditioned by the gain. With full weights, one step is exact.
+    """
+    length, size, origin = len(force), 2 * matches.shape[1], variable(0)
+    step, direction = np.zeros(length, np.float32), np.zeros(length, np.float32)
+    first, second = np.zeros(length, np.float32), np.zeros(length, np.float32)
+    before = np.inf
+    for _ in range(steps):
+        project(gain, origin, force, origin, first, origin, len(gain))
+        if steps == 1:
+            return first
+        remaining = curvature = 1e-30
+        for k in range(size):
+            remaining += force[k] * first[k]
+        for k in range(size):
+            direction[k] = first[k] + remaining / before * direction[k]
+            first[k] = matches[1, k // 2] * direction[k]
+        project(hessian, origin, first, origin, second, origin, len(gain))
+        project(prior, origin, direction, origin, first, origin, len(gain))
+        for k in range(size):
+            second[k] = matches[1, k // 2] * second[k] + first[k] + anchor * direction[k]
+            curvature += second[k] * direction[k]
+        for k in range(size):
+            step[k] += remaining / curvature * direction[k]
+            force[k] -= remaining / curvature * second[k]
+        before = remaining
+    return step
+
+
+@kernel
 def _read_parts(
-    view: View, points: np.ndarray, side: int, filters: np.ndarray, terms: np.ndarray, room: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The texture's residual from the mean, and each part's own match, padded to `room`."""
+    view: View,
+    points: np.ndarray,
+    side: int,
+    filters: np.ndarray,
+    terms: np.ndarray,
+    texture: np.ndarray,
+    match: np.ndarray,
+) -> None:
+    """Write the texture's residual from the mean, and each part's own match."""
     count, length, size = len(points), filters.shape[2], PART * len(points)
     descriptors = np.empty(count * length, np.float32)
-    texture, match = np.empty(size, np.float32), np.zeros(room, np.float32)
     describe(view, points, side, descriptors)
     for i in range(count):
         at = i * PART
@@ -235,7 +288,6 @@ def _read_parts(
         part = load(texture, at, PART) * load(terms, at, PART) - load(terms, size + at, PART)
         store(texture, at, part)
         match[i] = 1 + total(part * load(terms, 4 * size + at, PART))
-    return texture, match
 
 
 @kernel

@@ -57,7 +57,11 @@ class Texture(NamedTuple):
         prior, levels, anchor = self.prior, [], tuning.reach**-2
         for parts, hessian, iterations in zip(self.parts, self.hessians, tuning.iterations, strict=True):
             gain = np.linalg.inv(tuning.temper * hessian + prior + anchor * np.eye(len(prior)))
-            levels.append(Refinement(parts, iterations, pad(prior), pad(gain), tuning.temper, anchor))
+            levels.append(
+                Refinement(
+                    parts, iterations, pad(tuning.temper * hessian), pad(prior), pad(gain), tuning.temper, anchor
+                )
+            )
         return Appearance(tuning.detail.across, levels[0], levels[1], Spread.of_covariance(shape_model, gain))
 
 

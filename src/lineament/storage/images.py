@@ -17,6 +17,8 @@ MAX_PIXELS = 250_000_000
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2"}
 )
+UNREADABLE_SUFFIXES = frozenset({".avif", ".dcm", ".heic", ".heif"})
+"""Images that must be converted first. They are listed, so that none is passed over in silence."""
 
 # Pillow's default guard warns of, then refuses, photos that phones take. A program's own setting is left alone.
 if Image.MAX_IMAGE_PIXELS == 2**30 // 12:

@@ -84,7 +84,7 @@ def learn_detector(
     right, wrong = ([c for c in candidates if c.fold in judges and c.is_safe][:400] for candidates in (right, wrong))
 
     def finished(candidate: Candidate) -> tuple[np.ndarray, bool]:
-        belief, clues, _ = judges[candidate.fold](candidate.workspace, candidate.belief.upright)
+        belief, clues, *_ = judges[candidate.fold](candidate.workspace, candidate.belief.upright)
         found = evidence(held_out[candidate.fold], candidate.workspace, belief, clues)
         return found, candidate._replace(belief=belief).is_stray
 
