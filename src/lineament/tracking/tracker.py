@@ -26,7 +26,8 @@ MISSED_FOR = 150
 """For so many frames a lost object is reported as lost, and sought more often."""
 REMEMBERED = 64
 """So many objects that were lost before that are still known by their look."""
-LOOK_EVERY, LOOK_MEMORY = 8, 0.9
+LOOK_MEMORY = 0.99
+"""The share of what an object is known to look like that lasts from one frame to the next."""
 IN_REACH = 0.2
 """What it adds to the likeness of two objects if one appears where the other, just lost, could have got to."""
 
@@ -126,34 +127,31 @@ class Tracker:
 
     def _follow(self, workspace: Workspace, steps: float) -> list[Sighting]:
         """Follow each object or lose it. Return the strangers that a cut has put in the place of one."""
-        followed, strangers, fitter = [], [], self._model.fitter
-        is_cut = self._last_cut == self._index
+        followed, strangers, is_cut = [], [], self._last_cut == self._index
         for each in self._followed:
             if not (outcome := self._follower.follow(workspace, each.motion, steps)):
                 continue
             sighting, fit = outcome
-            if is_cut and likeness(each.look, look_of(fitter, workspace, sighting.attempt)) < ALIKE:
+            if is_cut and likeness(each.look, look_of(sighting.attempt)) < ALIKE:
                 strangers.append(sighting)
             else:
                 followed.append((each, sighting, fit))
-        for each, sighting, fit in self._apart(workspace, followed):
+        for each, sighting, fit in self._apart(followed):
             each.moved(fit, self._index)
-            if (self._index + each.id) % LOOK_EVERY == 0 and sighting.attempt.odds > DOUBTFUL:
-                each.look = LOOK_MEMORY * each.look + look_of(fitter, workspace, sighting.attempt)
+            if sighting.attempt.odds > DOUBTFUL:
+                each.look = LOOK_MEMORY * each.look + look_of(sighting.attempt)
         self._lost += [each for each in self._followed if each.seen < self._index]
         self._followed = [each for each in self._followed if each.seen == self._index]
         while len(self._lost) > REMEMBERED and self._index - self._lost[0].seen > MISSED_FOR:
             del self._lost[0]
         return strangers
 
-    def _apart(
-        self, workspace: Workspace, followed: list[tuple[_Object, Sighting, Fit]]
-    ) -> list[tuple[_Object, Sighting, Fit]]:
+    def _apart(self, followed: list[tuple[_Object, Sighting, Fit]]) -> list[tuple[_Object, Sighting, Fit]]:
         """Where one object has passed before another and both fits are on it, keep the one that it looks like."""
-        fitter, dropped = self._model.fitter, set[_Object]()
+        mean, dropped = self._model.shape_model.mean, set[_Object]()
         for (first, sighting, fit), (second, _, other) in itertools.combinations(followed, 2):
-            if not {first, second} & dropped and are_one(fitter.shape_model.mean, fit.points, other.points):
-                look = look_of(fitter, workspace, sighting.attempt)
+            if not {first, second} & dropped and are_one(mean, fit.points, other.points):
+                look = look_of(sighting.attempt)
                 dropped.add(second if likeness(first.look, look) >= likeness(second.look, look) else first)
         return [entry for entry in followed if entry[0] not in dropped]
 
@@ -171,8 +169,8 @@ class Tracker:
             points = sighting.attempt.points
             if not any(are_one(mean, points, other) for other in taken):
                 taken.append(points)
-                look = look_of(self._model.fitter, workspace, sighting.attempt)
-                new.append(_Object(-1, *self._follower.begin(workspace, sighting), look, self._index))
+                motion, fit = self._follower.begin(workspace, sighting)
+                new.append(_Object(-1, motion, fit, look_of(sighting.attempt), self._index))
         pairs = [(self._kinship(lost, each), lost, each) for lost in self._lost for each in new]
         for kinship, lost, each in sorted(pairs, key=lambda pair: -pair[0]):
             if kinship > ALIKE and each.id < 0 and lost in self._lost:
