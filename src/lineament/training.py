@@ -62,7 +62,7 @@ def train(
         appearance = held_out.appearance(None, tuning)
         fitter = Fitter(shape_model, learned.stages, appearance, calibrate(shape_model, trials), refines)
         judges = {fold: functools.partial(held_out.fit, fold, tuning) for fold in learned.held_out}
-        detector = learn_detector(examples, cascade, judges, progress)
+        detector = learn_detector(examples, cascade, judges, METHODS[method].effort, progress)
     errors = np.array([trial.error for trial in trials if trial.weight == 1])
     summary = np.median(errors), errors.mean(), (errors > RIGHT).mean()
     shown = tuple((name, str(value)) for name, value in dataclasses.asdict(chosen).items() if name != "checkpoint")

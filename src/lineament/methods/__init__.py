@@ -18,11 +18,13 @@ class Method(NamedTuple):
     module: str
     refines: bool = False
     """Whether the parts-based AAM refines its fits, with restarts of the doubtful ones, or only judges them."""
+    effort: int = 1
+    """A method that trains for minutes can afford this many times the samples for its detector."""
 
 
 METHODS = {
     "fast": Method("a regression cascade, then a parts-based Bayesian AAM", "cascade", refines=True),
-    "deep": Method("small networks, then a parts-based Bayesian AAM", "deep", refines=True),
+    "deep": Method("small networks, then a parts-based Bayesian AAM", "deep", refines=True, effort=4),
     "prob": Method("the Bayesian AAM, with the texture marginalised out", "aam"),
     "aic": Method("an AAM that alternates between shape and texture", "aam"),
     "sic": Method("an AAM that solves for shape and texture together", "aam"),

@@ -13,6 +13,7 @@ from lineament.imaging.workspace import Workspace
 from lineament.records import Record
 from lineament.shapes.belief import Belief
 from lineament.shapes.similarity import as_complex, as_points
+from lineament.stages.appearance import CLUES
 from lineament.stages.logistic import log_odds
 from lineament.stages.regression import Regression, Sites
 
@@ -123,7 +124,7 @@ class Detector(Record):
 
     def check(self) -> None:
         self.require(self.gates and all(isinstance(gate, Gate) for gate in self.gates), "a gate")
-        self.require_array("present", np.float64, 3)
+        self.require_array("present", np.float64, CLUES + 2)
         self.require(self.smallest >= 8, "objects of at least 8 pixels")
 
     @property
@@ -145,5 +146,5 @@ class Detector(Record):
 
 
 def evidence(verifier: Verifier, workspace: Workspace, belief: Belief, clues: np.ndarray) -> np.ndarray:
-    """The verifier's odds of a finished fit, and how well its parts match."""
-    return np.array([verifier.odds(workspace, belief), clues[0]])
+    """The verifier's odds of a finished fit, and its own clues."""
+    return np.append(verifier.odds(workspace, belief), clues)

@@ -24,9 +24,8 @@ CANDIDATES = 2_500
 """Of each kind, right and wrong, for the verifiers."""
 VERIFIED = (8, 14), (18, 36)
 """For each verifier, the cells to the object's size and the number of sites."""
-VERIFIED_DIMENSIONS, VERIFIER_RIDGE = 800, 30.0
-FALSE_ALARMS = 0.04
-"""For each picture of negatives."""
+VERIFIER_RIDGE = 30.0
+MISSED = 0.015
 
 
 class Candidate(NamedTuple):
@@ -52,17 +51,18 @@ def learn_detector(
     examples: Examples,
     cascade: Learned,
     judges: Mapping[int, Callable[[Workspace, np.ndarray], Assessment]],
+    effort: int,
     progress: Progress,
 ) -> Detector:
-    """`judges` make a whole fit from a start, each with stages that never saw its fold."""
+    """`judges` make a whole fit from a start, each with stages that never saw its fold. `effort` multiplies samples."""
     rng, task = np.random.default_rng(examples.seed), "Learning the detector"
     progress(task, 0, 4)
     backdrops = make_backdrops(examples, rng)
     templates = learn_templates(examples, backdrops, rng)
     progress(task, 2, 4)
     vague = Belief.around(examples.shape_model, examples.shape_model.mean)
-    right = _right_candidates(examples, vague, rng)
-    wrong = _wrong_candidates(examples, templates, backdrops, vague)
+    right = _right_candidates(examples, vague, effort * CANDIDATES, rng)
+    wrong = _wrong_candidates(examples, templates, backdrops, vague, effort * CANDIDATES)
 
     gates = []
     for number, sites in enumerate(Sites.covering(vague.points, across, 4, count) for across, count in VERIFIED):
@@ -81,7 +81,9 @@ def learn_detector(
         wrong = [wrong[i] for i in np.argsort(-wrong_odds) if is_other[i]]
         progress(task, 3, 4)
 
-    right, wrong = ([c for c in candidates if c.fold in judges and c.is_safe][:400] for candidates in (right, wrong))
+    right, wrong = (
+        [c for c in candidates if c.fold in judges and c.is_safe][: 400 * effort] for candidates in (right, wrong)
+    )
 
     def finished(candidate: Candidate) -> tuple[np.ndarray, bool]:
         belief, clues, *_ = judges[candidate.fold](candidate.workspace, candidate.belief.upright)
@@ -89,28 +91,30 @@ def learn_detector(
         return found, candidate._replace(belief=belief).is_stray
 
     objects = np.array([found for found, _ in examples.map(finished, right)])
-    others = np.array([found for found, is_stray in examples.map(finished, wrong) if is_stray] + [(-10.0, 0.0)])
-    pictures = sum(backdrop.is_safe for backdrop in backdrops) * len(judges) / examples.fold_count
-    present = _learn_presence(objects, others, FALSE_ALARMS * pictures)
+    others = np.array([found for found, is_stray in examples.map(finished, wrong) if is_stray])
+    present = _learn_presence(objects, others.reshape(-1, objects.shape[1]), len(examples) // (1 + examples.mirrored))
     progress(task, 4, 4)
     return Detector(templates, tuple(gates), present, examples.smallest_sought)
 
 
-def _learn_presence(objects: np.ndarray, others: np.ndarray, false_alarms: float) -> np.ndarray:
-    """Logistic coefficients whose threshold lets that many others pass, or lies between the kinds if they are apart."""
+def _learn_presence(objects: np.ndarray, others: np.ndarray, seen: int) -> np.ndarray:
+    """Logistic coefficients, with the threshold as high as lets nearly all held-out objects pass.
+
+    Real backgrounds are harder than any that training has. But the fewer objects were `seen`, the less they tell of
+    those to come, and the further the threshold moves down towards the others.
+    """
     both = np.concatenate([objects, others])
-    coefficients = fit_logistic_scaled(both, np.arange(len(both)) < len(objects))
-    highest = np.quantile(others @ coefficients[:-1], max(1 - false_alarms / len(others), 0))
-    lowest = np.quantile(objects @ coefficients[:-1], 0.01)
-    # An object that looks the same when turned is among the others, and must not raise the bar for itself.
-    return np.append(coefficients[:-1], -min(highest, lowest) - max(lowest - highest, 0) / 2)
+    coefficients = fit_logistic_scaled(both, np.arange(len(both)) < len(objects))[:-1]
+    lowest = np.quantile(objects @ coefficients, MISSED)
+    gap = max(lowest - np.quantile(others @ coefficients, 0.99), 0) if len(others) else 0
+    return np.append(coefficients, gap * min(0.5, 60 / seen) - lowest)
 
 
-def _right_candidates(examples: Examples, vague: Belief, rng: np.random.Generator) -> list[Candidate]:
+def _right_candidates(examples: Examples, vague: Belief, count: int, rng: np.random.Generator) -> list[Candidate]:
     """Objects as templates find them. Some are small and blurred, as the smallest that are looked for."""
     mean = examples.shape_model.mean
     candidates = []
-    for index in np.resize(rng.permutation(len(examples)), CANDIDATES):
+    for index in np.resize(rng.permutation(len(examples)), count):
         workspace, shape = Workspace(examples.images[index]), examples.shapes[index]
         if rng.random() < 0.3:
             scale = max(size_of(shape) / (examples.smallest_sought * rng.uniform(1, 2)), 1)
@@ -124,7 +128,7 @@ def _right_candidates(examples: Examples, vague: Belief, rng: np.random.Generato
 
 
 def _wrong_candidates(
-    examples: Examples, templates: Templates, backdrops: list[Backdrop], vague: Belief
+    examples: Examples, templates: Templates, backdrops: list[Backdrop], vague: Belief, count: int
 ) -> list[Candidate]:
     """The best-scoring windows that are not on a labelled object."""
     turns = np.angle(fit_poses(vague.points, templates.shapes)[0][:, 0])
@@ -139,11 +143,11 @@ def _wrong_candidates(
                 found.scores[i],
                 Candidate(backdrop.workspace, vague._replace(points=templates.start(found, i)), fold, backdrop),
             )
-            for i in np.flatnonzero(is_other)[: -(-3 * CANDIDATES // len(backdrops))]
+            for i in np.flatnonzero(is_other)[: -(-3 * count // len(backdrops))]
         ]
 
     scored = [pair for pairs in examples.map(mine, range(len(backdrops))) for pair in pairs]
-    return [candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0])[:CANDIDATES]]
+    return [candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0])[:count]]
 
 
 def _learn_verifier(
@@ -157,8 +161,9 @@ def _learn_verifier(
 
     features = np.array(examples.map(read, candidates))
     local = features[:, : sites.length].reshape(len(features), len(sites.pairs), -1).transpose(1, 0, 2)
+    dimensions = int(16 * math.sqrt(len(right)))
     centred = local[:, ::3] - local[:, ::3].mean(1, keepdims=True)
-    axes = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][..., -max(VERIFIED_DIMENSIONS // len(local), 1) :]
+    axes = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][..., -max(dimensions // len(local), 1) :]
     design = (local @ axes).transpose(1, 0, 2).reshape(len(features), -1)
     labels, owners = np.arange(len(candidates)) < len(right), np.array([candidate.fold for candidate in candidates])
     is_sure = labels | np.array([candidate.is_safe for candidate in candidates])
