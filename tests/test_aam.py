@@ -253,6 +253,31 @@ def test_every_fitter_stays_finite_on_flat_images_and_degenerate_starts(examples
             assert np.isfinite(belief.evidence)
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [{"texture_modes": 0}, {"shape_modes": 0}, {"sizes": 30}, {"estimator": "em"}, {"warp": "spline", "restarts": 16}],
+)
+@pytest.mark.parametrize("oddity", ["on a line", "all alike", "unlabelled points"])
+def test_the_least_of_training_sets_gives_a_stage_that_stays_near(train_set, oddity, changes):
+    samples = list(train_set[:5])
+    if oddity == "on a line":
+        samples = [lm.Sample(sample.image, np.linspace(*sample.points[[0, 6]], 3)) for sample in samples]
+    elif oddity == "all alike":
+        samples = samples[:1] * 5
+    else:
+        samples[1] = lm.Sample(samples[1].image, np.where(np.arange(12)[:, None] < 4, np.nan, samples[1].points))
+    few = prepare(lm.Dataset(samples))
+    (stage,) = aam.learn(few, settings_of("prob", **{"sizes": "24,40", **changes})).stages
+    assert measure([fitted(stage, few, few.images[0], few.shapes[0] + 2)], few.shapes[:1]).mean < 0.05
+
+
+def test_a_pin_holds_and_the_rest_still_fit(prob, test_set):
+    sample = test_set[0]
+    fit = prob.fit(sample.image, sample.box, pins={3: sample.points[3] + 1})
+    assert fit.points[3] == pytest.approx(sample.points[3] + 1)
+    assert measure([fit.points], [sample.points]).mean < 0.01
+
+
 def test_a_fit_that_went_wrong_has_low_confidence(prob, test_set):
     for number, (image, start) in enumerate(bad_cases(test_set[0])):
         fit = prob.fit(image, start=start)

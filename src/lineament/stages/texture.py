@@ -115,7 +115,6 @@ class Level(Record):
         self.require(count >= POSE_PARAMETERS and 1 <= self.iterations <= 1000, "a pose, and 1 to 1000 iterations")
 
     def check_points(self, count: int, modes: int) -> None:
-        self.reader.frame.check_points(count, modes)
         self.require(self.shape_modes <= modes, f"{modes} shape modes at most")
 
     @property

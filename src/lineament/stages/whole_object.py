@@ -39,11 +39,8 @@ class WholeObject(Record):
         self.require(self.fitter in FITTERS and self.composition in COMPOSITIONS, "a fitter and a composition")
         count, _ = self.require_array("restarts", np.float64, None, len(self.levels[0].basis))
         self.require(count <= MOST_RESTARTS, f"{MOST_RESTARTS} restarts at most")
-        self.require(min(self.shape_prior, self.tolerance) >= 0 < min(self.longest_step, self.refresh), "sound steps")
-
-    def check_points(self, count: int, modes: int) -> None:
-        for level in self.levels:
-            level.check_points(count, modes)
+        self.require(self.shape_prior >= 0 and self.tolerance >= 0, "a prior and a tolerance of 0 or more")
+        self.require(self.longest_step > 0 and self.refresh >= 1, "a positive longest step and refresh")
 
     @property
     def summary(self) -> str:
