@@ -124,7 +124,8 @@ def _grid(variances: np.ndarray, count: int, kind: str) -> tuple["Figure", np.nd
     figure = Figure(figsize=(2 * count + 0.4, 6.2), layout="constrained")
     axes = figure.subplots(len(DEVIATIONS), count, sharex=True, sharey=True, squeeze=False)
     for panel in axes.flat:
-        panel.set(aspect="equal", xticks=[], yticks=[], frame_on=False)
+        panel.set(aspect="equal", xticks=[], yticks=[], facecolor="#f3f5f7")
+        panel.spines[:].set_visible(False)
     for number, panel in enumerate(axes[0]):
         panel.set_title(f"Mode {number + 1}: {variances[number] / variances.sum():.0%}", fontsize=10)
     for deviation, panel in zip(DEVIATIONS, axes[:, 0], strict=True):

@@ -35,7 +35,7 @@ class ReferenceFrame(Record):
     def check(self) -> None:
         count, _ = self.require_array("mean", np.float64, None, 2)
         sides = self.require_array("mask", np.uint8, None, None)
-        self.require_array("weights", np.float32, count, np.count_nonzero(self.mask))
+        self.require_array("weights", np.float32, count, len(self.cells.T))
         self.require(self.size >= LANES, f"{LANES} pixels or more")
         self.require(LEAST_ACROSS <= self.across <= MOST_ACROSS, f"{LEAST_ACROSS} to {MOST_ACROSS} pixels across")
         self.require(len(self.corner) == 2 and max(sides) <= 4 * self.across, "a grid near the object's size")

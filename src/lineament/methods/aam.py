@@ -1,6 +1,7 @@
 """Whole-object active appearance models (Alabort-i-Medina and Zafeiriou, 2014): `prob`, `aic`, `sic` and `pic`."""
 
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -98,7 +99,7 @@ class Settings:
         return float(np.interp(position * (len(values) - 1), np.arange(len(values)), values))
 
 
-RECIPES = {fitter: Settings(fitter) for fitter in ("prob", "aic", "sic", "pic")}  # type: ignore[arg-type]
+RECIPES = {fitter: Settings(fitter) for fitter in ("prob", "aic", "sic", "pic")}
 
 
 def learn(examples: Examples, settings: Settings, progress: Progress = silent) -> Learned:
@@ -133,8 +134,8 @@ def learn_level(examples: Examples, settings: Settings, number: int) -> Level:
         else:
             subspaces.append(fit_ppca(textures, modes, settings.noise))
     # Views share one noise, or else the choice between them would hang on its thousands of logarithms.
-    noise = max(np.mean([part.noise for part in subspaces]), LEAST_NOISE) * settings.at(number, settings.noise_scales)
-    views = tuple(TextureModel(mean, modes, np.float64(variances), noise) for mean, modes, variances, _ in subspaces)
+    noise = max(fmean(part.noise for part in subspaces), LEAST_NOISE) * settings.at(number, settings.noise_scales)
+    views = tuple(TextureModel(mean, modes, variances.astype(float), noise) for mean, modes, variances, _ in subspaces)
     basis = model.basis[: POSE_PARAMETERS + round(settings.at(number, settings.shape_modes))]
     return Level(reader, views, basis, round(settings.at(number, settings.iterations)))
 

@@ -55,7 +55,7 @@ def fit_ppca_em(
     """
     samples, length = data.shape
     missing = np.isnan(data)
-    gaps = {row: np.flatnonzero(missing[row]) for row in np.flatnonzero(missing.any(1))}
+    gaps = {row: np.flatnonzero(missing[row]) for row in np.flatnonzero(missing.any(1)).tolist()}
     filled = np.where(missing, 0, data)
     origin = (filled.sum(0) / np.maximum(samples - missing.sum(0), 1)).astype(data.dtype)
     np.subtract(filled, origin, out=filled, where=~missing)

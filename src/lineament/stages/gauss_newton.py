@@ -61,13 +61,13 @@ def descend(
         nonlocal lowest, best, step, moved
         cost, hessian, information = linearise(points)
         here = points.copy() if control.backtrack else points
-        precision, penalty, *proposal = _step(points, *priors, hessian, information, composition, control.longest)
+        precision, penalty, fresh, length = _step(points, *priors, hessian, information, composition, control.longest)
         if control.backtrack and cost + penalty > lowest:
             points[:] = (here + best) / 2
             step, moved = step / 2, moved / 2
             taken = -step
         else:
-            lowest, best, (step, moved) = cost + penalty, here, proposal
+            lowest, best, step, moved = cost + penalty, here, fresh, length
             taken = step
         if stepped:
             stepped(taken)
