@@ -1,4 +1,4 @@
-"""Many images: fitted on threads or on a Dask cluster, and returned in order as they are done."""
+"""Many images: fitted on this machine's cores or on a Dask cluster, and returned in order as they are done."""
 
 import os
 from collections.abc import Generator, Iterable
@@ -23,7 +23,7 @@ def fit_images(
     """Yield a result for each image's best object, or with `all` for every object, in the order of `images`.
 
     `images` is a folder, or any iterable, which is read only a little ahead. A `Task` among them brings boxes or pins.
-    An image that cannot be read has a result that says why. The work is done on `jobs` threads, by default one a core,
+    An image that cannot be read has a result that says why. The work is done on `jobs` cores, by default all,
     or by the workers of the Dask scheduler at the given address.
     """
     sources = list_images([images]) if isinstance(images, str | os.PathLike) else images

@@ -1,14 +1,17 @@
 """Tasks handed to workers in chunks, with their results kept in order and only a few of them in memory."""
 
+import itertools
+import math
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from lineament.batch.processes import Assistants
 from lineament.batch.tasks import Outcome, Result, Task, perform, results_of
 from lineament.errors import LineamentError
 from lineament.model import Model
@@ -17,6 +20,8 @@ Done = tuple[list[list[Outcome]], float]
 """The outcomes of a chunk's tasks, and the seconds that they took."""
 
 LARGEST_CHUNK = 64
+LONG_RUN = 0.3
+"""After this many seconds, processes are started to take over from all threads but one."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,24 @@ def _threads(model: Model, jobs: int) -> Iterator[Workers]:
     if jobs == 1:
         yield Workers(lambda chunk: partial(perform_chunk, model, chunk), lambda: 1, 0.03)
         return
-    pool = ThreadPoolExecutor(jobs, thread_name_prefix="lineament")
+    pool, assistants = ThreadPoolExecutor(jobs, "lineament"), Assistants(partial(perform_chunk, model))
+    chunks, begun = itertools.count(), math.inf
+
+    def start(chunk: list[Task]) -> Callable[[], Done]:
+        nonlocal begun
+        if not isinstance(chunk[-1].image, str | os.PathLike):  # pixels cost more to send than to fit
+            return pool.submit(perform_chunk, model, chunk).result
+        if next(chunks) == 3 * jobs:  # the first chunk is done, and with it any compiling
+            begun = time.perf_counter()
+        if not assistants and time.perf_counter() - begun >= LONG_RUN:
+            assistants.hire(jobs - 1, [replace(chunk[0], drawing=None)])
+        return pool.submit(assistants, chunk).result
+
     try:
-        yield Workers(lambda chunk: pool.submit(perform_chunk, model, chunk).result, lambda: 3 * jobs, 0.03)
+        yield Workers(start, lambda: 3 * jobs, 0.05)
     finally:
         pool.shutdown(cancel_futures=True)
+        assistants.close()
 
 
 def _in_order(workers: Workers, tasks: Iterator[Task]) -> Iterator[list[Result]]:
