@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lineament.cores import map_on_threads
 from lineament.dataset import Dataset, checked_box
 from lineament.errors import LineamentError
 from lineament.imaging.sampling import as_source, resample
@@ -15,7 +16,7 @@ from lineament.shapes.mirror import Mirror, find_mirror
 from lineament.shapes.placement import learn_placement
 from lineament.shapes.shape_model import ShapeModel, learn_shape_model, procrustes_mean
 from lineament.shapes.similarity import bounds, size_of
-from lineament.stages.examples import Examples, Scene, map_on_threads
+from lineament.stages.examples import Examples, Scene
 from lineament.stages.regression import Sites
 from lineament.storage.images import Picture
 

@@ -149,29 +149,6 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @instruction
-def gather_pairs(typing: Any, array: Any, rows: Any, columns: Any) -> Any:
-    """`array[rows, columns]` and `array[rows, columns + 1]` of a 2-D float32 array, for whole-numbered vectors."""
-
-    def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        count, pair = rows.lanes, ir.IntType(64)
-        shape = context.make_array(array)(context, builder, values[0]).shape
-        width = builder.trunc(builder.extract_value(shape, 1), INDEX)
-        row, column = (builder.fptosi(value, ir.VectorType(INDEX, count)) for value in values[1:])
-        widths = shuffle(builder, builder.insert_element(row, width, INDEX(0)), row, [0] * count)
-        offsets = builder.add(builder.mul(row, widths), column)
-        pairs = ir.Constant(ir.VectorType(pair, count), None)
-        for lane in map(INDEX, range(count)):
-            offset = builder.zext(builder.extract_element(offsets, lane), pair)
-            loaded = builder.load(address(context, builder, array, values[0], offset, pair), align=1)
-            pairs = builder.insert_element(pairs, loaded, lane)
-        both = builder.bitcast(pairs, ir.VectorType(FLOAT, 2 * count))
-        halves = [shuffle(builder, both, both, range(first, 2 * count, 2)) for first in (0, 1)]
-        return context.make_tuple(builder, sig.return_type, halves)
-
-    return types.UniTuple(rows, 2)(array, rows, columns), emit
-
-
-@instruction
 def bilinear(typing: Any, array: Any, x: Any, y: Any) -> Any:
     """A 2-D float32 array between its elements. `x` and `y` are at least 0, and below its last column and row."""
 

@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-import os
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lineament.calibration import RIGHT, calibrate
+from lineament.cores import core_count
 from lineament.dataset import Dataset
 from lineament.errors import LineamentError
 from lineament.fitting import Fitter
@@ -45,14 +45,12 @@ def train(
     import scipy.linalg  # noqa: F401  # its own BLAS must be loaded before it can be limited
 
     chosen = settings_of(method, **settings)
-    if jobs is not None and jobs < 1:
-        raise LineamentError(f"jobs must be at least 1, not {jobs}")
     if seed < 0:
         raise LineamentError(f"a seed must be at least 0, not {seed}")
     data, outliers = _usable(data)
     # Our own threads share the work, so that sums keep their order, and the model its bytes, on any number of cores.
     with threadpool_limits(1, "blas"):
-        examples = prepare(data, jobs=jobs or os.cpu_count() or 1, seed=seed, progress=progress)
+        examples = prepare(data, jobs=core_count(jobs), seed=seed, progress=progress)
         shape_model, refines = examples.shape_model, METHODS[method].refines
         learned = module_of(method).learn(examples, chosen, progress)
         cascade = learned if METHODS[method].module == "cascade" else learn_cascade(examples, progress)

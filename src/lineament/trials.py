@@ -33,12 +33,13 @@ TUNINGS = (
 class Trouble(enum.Enum):
     POOR_START = enum.auto()
     WILD_START = enum.auto()
+    SCRAMBLED_START = enum.auto()
     COVERED = enum.auto()
     UPSIDE_DOWN = enum.auto()
     NO_OBJECT = enum.auto()
 
 
-TROUBLES = dict(zip(Trouble, (0.3, 0.2, 0.3, 0.1, 0.1), strict=True))
+TROUBLES = dict(zip(Trouble, (0.28, 0.17, 0.05, 0.3, 0.1, 0.1), strict=True))
 START_SPREADS = {Trouble.POOR_START: 2.5, Trouble.WILD_START: 4.0}
 
 
@@ -81,8 +82,8 @@ class HeldOut:
             self.progress("Tuning", done, len(tunings))
             errors = [trial.error for trial in self._judged(tuning, cases, beliefs)]
             # A fit that has failed is no guide, however far off it is.
-            errors = np.minimum(errors, max(3 * np.median(errors), RIGHT))
-            losses.append(np.average(errors, weights=[case.weight for case in cases]))
+            capped = np.minimum(errors, max(3 * np.median(errors), RIGHT))
+            losses.append(np.average(capped, weights=[case.weight for case in cases]))
         self.progress("Tuning", len(tunings), len(tunings))
         # Few held-out fits differ by chance, so a tuning must be clearly better than one before it.
         return tunings[int(np.argmax(np.array(losses) <= 1.015 * min(losses)))]
@@ -121,7 +122,9 @@ class HeldOut:
     def _provoked(self, trouble: Trouble, index: int) -> Case:
         examples, rng, image = self.examples, self.rng, self.examples.images[index]
         start = examples.select(np.array([index])).starts(1, rng, START_SPREADS.get(trouble, 1.0))[0, 0]
-        if trouble is Trouble.COVERED:
+        if trouble is Trouble.SCRAMBLED_START:
+            start += rng.normal(0, rng.uniform(0.1, 0.4) * size_of(start), start.shape)
+        elif trouble is Trouble.COVERED:
             image = cover(image, bounds(examples.shapes[index]), examples.images[rng.integers(len(examples))], rng)
         elif trouble is Trouble.UPSIDE_DOWN:
             image = np.roll(image[::-1], rng.integers(image.shape), (0, 1))

@@ -13,7 +13,7 @@ from functools import partial
 
 from lineament.batch.processes import Assistants
 from lineament.batch.tasks import Outcome, Result, Task, perform, results_of
-from lineament.errors import LineamentError
+from lineament.cores import core_count
 from lineament.model import Model
 
 Done = tuple[list[list[Outcome]], float]
@@ -38,21 +38,15 @@ def run(
     model: Model, tasks: Iterable[Task], *, jobs: int | None = None, scheduler: str | None = None
 ) -> Generator[list[Result], None, None]:
     """Yield each task's results."""
-    if jobs is not None and jobs < 1:
-        raise LineamentError(f"jobs is at least 1, not {jobs}")
+    jobs = core_count(jobs)
     if scheduler is not None:
         from lineament.batch.cluster import cluster
 
         team = cluster(model, scheduler)
     else:
-        team = _threads(model, jobs or core_count())
+        team = _threads(model, jobs)
     with team as workers:
         yield from _in_order(workers, iter(tasks))
-
-
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def perform_chunk(model: Model, tasks: list[Task]) -> Done:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lineament.batch.running import core_count
+from lineament.cores import core_count
 from lineament.drawing import Outlines, close_up
 from lineament.errors import LineamentError
 from lineament.model import Fit
@@ -63,7 +63,7 @@ def gallery(
         picture.save(file, "JPEG", quality=80)
         return {"name": name, "caption": card.caption, "picture": _address(file, "jpeg")}
 
-    with ThreadPoolExecutor(min(jobs or core_count(), 8)) as pool:
+    with ThreadPoolExecutor(min(core_count(jobs), 8)) as pool:
         return list(pool.map(shown, cards, [name_of(card.image) for card in cards]))
 
 

@@ -2,20 +2,17 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from lineament.cores import Item, Result, map_on_threads
 from lineament.imaging.sampling import as_source
 from lineament.shapes.placement import Placement
 from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import as_complex, as_points, fit_poses
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Scene(NamedTuple):
@@ -88,10 +85,3 @@ class Examples:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply a function on `jobs` threads."""
         return map_on_threads(function, items, self.jobs)
-
-
-def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
-    if jobs == 1:
-        return list(map(function, items))
-    with ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(function, items))
