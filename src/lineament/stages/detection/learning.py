@@ -107,7 +107,7 @@ def _learn_presence(objects: np.ndarray, others: np.ndarray, seen: int) -> np.nd
     coefficients = fit_logistic_scaled(both, np.arange(len(both)) < len(objects))[:-1]
     lowest = np.quantile(objects @ coefficients, MISSED)
     gap = max(lowest - np.quantile(others @ coefficients, 0.99), 0) if len(others) else 0
-    return np.append(coefficients, gap * min(0.5, 60 / seen) - lowest)
+    return np.append(coefficients, gap * np.clip(60 / seen, 0.2, 0.5) - lowest)
 
 
 def _right_candidates(examples: Examples, vague: Belief, count: int, rng: np.random.Generator) -> list[Candidate]:
