@@ -20,14 +20,10 @@ from lineament.stages.parts_learning import FINE, Tuning, learn_textures
 
 MOST_PLAIN, MOST_COVERED, PROVOKED = 700, 200, 500
 PROVOKED_WEIGHT = 0.15
-TUNINGS = (
-    Tuning((3, 2), 0.5, 0.04),
-    Tuning((3, 2), 0.25, 0.04),
-    Tuning((3, 2), 1.0, 0.015),
-    Tuning((0, 2), 0.4, 0.015),
-    Tuning((0, 2), 0.3, 0.007),
-    Tuning((0, 2), 0.2, 0.003),
-)
+FAR_REACHING = Tuning((3, 2), 0.5, 0.04), Tuning((3, 2), 0.25, 0.04), Tuning((3, 2), 1.0, 0.015)
+QUICK = Tuning((0, 2), 0.4, 0.015), Tuning((0, 2), 0.3, 0.005)
+ENOUGH_TO_TRUST = 200
+"""With this many held-out fits, a quick tuning is preferred to one that only reaches further."""
 
 
 class Trouble(enum.Enum):
@@ -73,9 +69,10 @@ class HeldOut:
 
     def best_tuning(self) -> Tuning:
         """How far to trust the appearance over the stages before it, and in how much detail to read it."""
-        tunings, losses = list(TUNINGS), []
+        tunings = list(QUICK + FAR_REACHING if len(self.plain) >= ENOUGH_TO_TRUST else FAR_REACHING + QUICK)
+        losses = []
         if np.median(size_of(self.examples.shapes)) > 1.25 * POOL * FINE.across:
-            tunings += [tuning._replace(detail=FINE) for tuning in TUNINGS[:3]]
+            tunings += [tuning._replace(detail=FINE) for tuning in FAR_REACHING]
         covered = [self._provoked(Trouble.COVERED, index) for index in self.members[:MOST_COVERED]]
         cases, beliefs = self.plain + covered, self.approached + self.examples.map(self._approach, covered)
         for done, tuning in enumerate(tunings):
