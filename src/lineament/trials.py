@@ -100,8 +100,7 @@ class HeldOut:
 
     def _approach(self, case: Case) -> Belief:
         stages = self.learned.held_out[self.examples.folds[case.index]]
-        # A workspace keeps what stages compute, so one that waits for the judge is not lent to them.
-        return apply_stages(stages, case.workspace.fresh(), self.vague._replace(points=case.start))
+        return apply_stages(stages, case.workspace, self.vague._replace(points=case.start))
 
     def _judged(self, tuning: Tuning, cases: list[Case], beliefs: list[Belief]) -> list[Trial]:
         examples = self.examples

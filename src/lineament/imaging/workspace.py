@@ -1,15 +1,11 @@
 """One image while a model works on it."""
 
-import copy
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from lineament.imaging.sampling import as_source, resample
 from lineament.shapes.similarity import Pose
-
-Value = TypeVar("Value")
 
 
 class Step(NamedTuple):
@@ -24,28 +20,19 @@ class Step(NamedTuple):
 
 
 class Workspace:
-    """The pixels, and what the stages of one fit share. It belongs to one thread."""
+    """The pixels as kernels read them, and the path of the fit if one is kept. It belongs to one thread."""
 
-    __slots__ = ("_kept", "path", "source")
+    __slots__ = ("_pixels", "path", "source")
 
     def __init__(self, pixels: np.ndarray, *, keep_path: bool = False) -> None:
-        self.source = as_source(pixels)
+        self._pixels, self.source = pixels, as_source(pixels)
         self.path: list[Step] | None = [] if keep_path else None
-        self._kept: dict[Hashable, Any] = {}
 
-    def fresh(self) -> "Workspace":
-        """The same pixels, with nothing kept."""
-        other = copy.copy(self)
-        other._kept = {}
-        return other
+    def part(self, left: int, top: int, side: int) -> "Workspace":
+        """A square of the image, as an image of its own."""
+        return Workspace(self._pixels[top : top + side, left : left + side].copy())
 
     def frame(self, pose: Pose, height: int, width: int) -> np.ndarray:
         """(height, width) float32 grey levels, in the image's own range. `pose` takes their (x, y) to the image."""
         a, b, tx, ty = pose
         return resample(self.source, (float(a), float(b), float(tx), float(ty)), height, width)[:, :width]
-
-    def keep(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        """What `make` returned when this key was first asked for."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]

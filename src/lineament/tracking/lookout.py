@@ -86,9 +86,7 @@ class Lookout:
 
     def _search_tile(self, workspace: Workspace, known: Sequence[np.ndarray], tile: Tile) -> list[np.ndarray]:
         left, top, side, smallest, largest = tile
-        part, corner = workspace.fresh(), np.array([left, top])
-        part.source = workspace.source[top : top + side, left : left + side].copy()
-        part.source.flags.writeable = False
+        part, corner = workspace.part(left, top, side), np.array([left, top])
         known = [points - corner for points in known]
         attempts = find_objects(self._model.fitter, self._model.detector, part, smallest, largest, known)
         return [attempt.points + corner for attempt in attempts]
