@@ -129,7 +129,7 @@ def recovery(model: lm.Model, options: argparse.Namespace) -> Rows:
         if not all(map(_is_found, [model] * 9, [frames[0], *frames[end : end + 8]], [truth[0], *truth[end : end + 8]])):
             continue
         x0, y0, x1, y1 = (bounds(truth.reshape(-1, 2)).astype(int) + np.array([-15, -15, 15, 15])).clip(0)
-        cover, covered = clutter(clips.HEIGHT, clips.WIDTH, rng), [frame.copy() for frame in frames]
+        cover, covered = clutter(clips.WIDTH, clips.HEIGHT, rng), [frame.copy() for frame in frames]
         for frame in covered[start:end]:
             frame[y0:y1, x0:x1] = cover[y0:y1, x0:x1]
         tracked = list(lm.track(model, covered))

@@ -15,7 +15,7 @@ from lineament.tracking.motion import Directions, Motion
 
 TAKE_UP, GIVE_UP = 0.0, -2.5
 """Levels of evidence. The gap between them keeps a faint or partly covered object from blinking."""
-NEEDLESS = 2.0
+NEEDLESS = 3.0
 """A stage is skipped if it would leave this many times the prediction's mean square error."""
 MOST_CREDIT = 3.0
 """The most that a fit's own log odds of being right add to the evidence."""

@@ -18,7 +18,7 @@ from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import fit_pose, invert
 from lineament.shapes.spread import Spread
 
-FLICKER = 0.1
+FLICKER = 0.06
 """The share of a fit's error variance that changes between frames. The rest stays, and no filter can remove it."""
 CREEP = 0.001
 """The variance of a step at rest, over that of a usual fit's error."""
