@@ -15,8 +15,9 @@ from lineament.tracking.motion import Directions, Motion
 
 TAKE_UP, GIVE_UP = 0.0, -2.5
 """Levels of evidence. The gap between them keeps a faint or partly covered object from blinking."""
-NEEDLESS = 3.0
-"""A stage is skipped if it would leave this many times the prediction's mean square error."""
+NEEDLESS, NEEDED = 3.0, 1.8
+"""A stage is skipped from when it would leave the first many times the prediction's mean square error, until it would
+leave only the second. Each change of stages moves the points a little, so the gap keeps them from trembling."""
 MOST_CREDIT = 3.0
 """The most that a fit's own log odds of being right add to the evidence."""
 
@@ -88,8 +89,12 @@ class Follower:
 
     def _quickly(self, workspace: Workspace, motion: Motion) -> Attempt | None:
         """Fit without the first stages that would leave a larger error than the prediction has, if there are any."""
-        fitter, expected = self._fitter, NEEDLESS * motion.expected_error
-        skipped = next((n for n, error in enumerate(self._stage_errors) if error < expected), len(self._stage_errors))
+        fitter, expected, skipped = self._fitter, motion.expected_error, 0
+        for error in self._stage_errors:
+            if error < expected * (NEEDED if skipped < motion.skipped else NEEDLESS):
+                break
+            skipped += 1
+        motion.skipped = skipped
         if not skipped:
             return None
         belief = fitter.begin(self._plausible(motion.points))

@@ -65,6 +65,8 @@ class Motion:
 
     def __init__(self, directions: Directions, points: np.ndarray, scale: float, order: int = 2) -> None:
         self.points = points.copy()
+        self.skipped = 0
+        """How many stages its last prediction made needless."""
         self._directions, self._order = directions, order
         self._velocity, self._activity = np.zeros((2, points.size))
         # Rows: the variance of position, its covariance with velocity, and the variance of velocity.
