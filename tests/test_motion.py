@@ -61,9 +61,11 @@ def test_it_is_the_dense_kalman_filter_in_gain_form(order):
 
 
 def test_an_object_at_rest_is_smoothed_and_the_more_for_doubtful_fits():
-    fits = START + np.random.default_rng(2).normal(0, 0.2, (200, 12, 2))
+    # In real video, about 0.5% of the error's variance is new in each frame.
+    flicker = np.random.default_rng(2).multivariate_normal(np.zeros(24), 0.005 * ERRORS, 200)
+    fits = START + as_points(flicker.view(complex) * (80 + 60j))
     raw, usual, doubtful = (np.diff(each, 2, 0).std() for each in (fits, filtered(fits), filtered(fits, scale=10.0)))
-    assert usual < raw / 2
+    assert usual < raw / 3
     assert doubtful < usual / 1.5
 
 
