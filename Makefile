@@ -15,8 +15,8 @@ demo: .venv-demo/pyvenv.cfg
 	.venv-demo/$(BIN)/lineament demo
 
 test: .venv-test/pyvenv.cfg
-	.venv-test/$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev,dask]" $(WITH)
-	.venv-test/$(BIN)/python -m pytest
+	.venv-test/$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[dev,dask]" $(WITH)
+	.venv-test/$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 face-model: .venv-train/pyvenv.cfg
 	.venv-train/$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[deep]" $(WITH)

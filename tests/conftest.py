@@ -24,3 +24,21 @@ def model_path(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "leaf.lineament"
     model.save(path)
     return path
+
+
+@pytest.fixture(scope="module")
+def brief_detector(model):
+    """For modules that train whole models only to test other things. The shared model is trained in full before."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {
+            "cascade.FEWEST_SAMPLES": 1000,
+            "cascade.FEWEST_DIMENSIONS": 300,
+            "cascade.PROBES": 400,
+            "detection.learning.CANDIDATES": 300,
+            "detection.templates.POSITIVES": 150,
+            "detection.templates.BACKGROUND_WINDOWS": 400,
+            "detection.templates.HARD_WINDOWS": 400,
+            "detection.backdrops.CLUTTER_PICTURES": 8,
+        }.items():
+            patch.setattr(f"lineament.stages.{name}", value)
+        yield

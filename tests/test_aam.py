@@ -33,7 +33,7 @@ def examples(train_set):
 
 
 @pytest.fixture(scope="module")
-def prob(train_set):
+def prob(train_set, brief_detector):
     return lm.train(train_set, "prob", sizes="24,48", jobs=1)
 
 

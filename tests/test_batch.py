@@ -159,7 +159,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(model, imag
         workers[0].kill()
         results += stream
 
-        assert rows(results) == rows(fit_images(model, given))
+        assert rows(results) == rows(fit_images(model, given, jobs=1))
         assert len(sent) == 1
         plugins = client.run(lambda dask_worker: [name for name in dask_worker.plugins if "lineament" in name])
         assert list(plugins.values()) == [[]]

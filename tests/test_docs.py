@@ -21,7 +21,7 @@ def examples(page):
 
 
 @pytest.fixture(scope="module")
-def materials(train_set, test_set, model_path, tmp_path_factory):
+def materials(train_set, test_set, model_path, brief_detector, tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     for name, data in (("train", train_set[:15]), ("test", test_set[:6])):
         (folder / name).mkdir()

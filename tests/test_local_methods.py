@@ -30,7 +30,7 @@ def examples(train_set):
 
 
 @pytest.fixture(scope="module")
-def dbasm(train_set):
+def dbasm(train_set, brief_detector):
     return lm.train(train_set, "dbasm", sizes="20,40", modes="2,4", jobs=1)
 
 
@@ -214,10 +214,10 @@ def test_a_map_glows_on_its_landmark(dbasm, test_set):
     assert np.hypot(*np.subtract(*places)) < 5
 
 
-def test_response_maps_say_what_is_wrong(dbasm, test_set):
+def test_response_maps_say_what_is_wrong(dbasm, model, test_set):
     image, points = test_set[0].image, test_set[0].points
     with pytest.raises(lm.LineamentError, match="has no local detectors"):
-        lm.response_maps(replace(dbasm, fitter=replace(dbasm.fitter, stages=())), image, points)
+        lm.response_maps(model, image, points)
     with pytest.raises(lm.LineamentError, match="levels are 0 to 1"):
         lm.response_maps(dbasm, image, points, level=2)
     for wrong in points[:5], points * np.nan, "points":

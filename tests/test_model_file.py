@@ -1,5 +1,7 @@
+import dataclasses
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +9,11 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import lineament as lm
+from lineament import synthetic
+from lineament.methods import import_stages
+from lineament.records import Record
+
+RELEASED = Path(__file__).parent / "released"
 
 
 def rewritten(source, target, change):
@@ -26,6 +33,20 @@ def test_a_saved_model_opens_whole(model, model_path, test_set, tmp_path):
     assert loaded.describe() == model.describe()
     loaded.save(tmp_path / "again.lineament")
     assert (tmp_path / "again.lineament").read_bytes() == model_path.read_bytes()
+
+
+def test_a_file_of_format_1_still_opens_and_fits():
+    model = lm.load(RELEASED / "format-1.lineament")
+    for sample in synthetic.objects(5, points=4, seed=2):
+        fit = model.fit(sample.image)
+        assert abs(fit.points - sample.points).mean() < 0.5
+        assert fit.confidence > 0.9
+
+
+def test_every_record_of_format_1_keeps_its_name_and_fields():
+    import_stages()
+    for name, fields in json.loads((RELEASED / "format-1.json").read_text()).items():
+        assert [field.name for field in dataclasses.fields(Record.kinds[name])][: len(fields)] == fields
 
 
 def test_foreign_and_cut_files_get_a_plain_message(model_path, tmp_path):
@@ -61,7 +82,7 @@ def test_a_later_format_and_an_oversized_file_are_refused(model_path, tmp_path, 
     "spoil",
     [
         lambda array: array[..., :-1].copy(),
-        lambda array: array.astype(np.float16),
+        lambda array: array.astype(np.int32),
         lambda array: (
             np.full_like(array, 10**6 if array.dtype == np.int64 else np.nan) if array.itemsize > 1 else array[:0]
         ),

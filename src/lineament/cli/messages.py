@@ -112,8 +112,8 @@ def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
         row = bar.add_task("", total=None)
 
         def show(task: str, done: int, total: int) -> None:
-            if task != bar.tasks[0].description:
-                bar.reset(row, description=task, completed=done)
-            bar.update(row, completed=done, total=total or None)
+            if task.partition(":")[0] != bar.tasks[0].description.partition(":")[0]:  # what follows is news of it
+                bar.reset(row, completed=done)
+            bar.update(row, description=task, completed=done, total=total or None)
 
         yield show
