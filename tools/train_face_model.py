@@ -13,6 +13,7 @@ TERMS = (
 OPEN_LINES = range(17), range(17, 22), range(22, 27), range(27, 31), range(31, 36)
 LOOPS = range(36, 42), range(42, 48), range(48, 60), range(60, 68)
 SETS = "lfpw-train", "helen-dev"
+STEPS = 20_000
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -22,7 +23,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     faces = options.data / "faces"
     data = lm.read_dataset([faces / name for name in SETS], boxes=[faces / f"{name}.boxes.csv" for name in SETS])
-    model = lm.train(data, "deep", terms=TERMS, checkpoint=options.checkpoint)
+    model = lm.train(data, "deep", terms=TERMS, steps=STEPS, checkpoint=options.checkpoint)
     outlines = *map(tuple, OPEN_LINES), *((*loop, loop[0]) for loop in LOOPS)
     dataclasses.replace(model, outlines=outlines).save(options.output)
     print(*(f"{label}: {text}" for label, text in model.describe()), sep="\n")
