@@ -22,6 +22,8 @@ from lineament.stages.logistic import probability
 
 DOUBTFUL = 1.0
 """A fit whose log odds of being right are below this is started again."""
+RESTART_HANDICAP = 2.5
+"""The log odds by which a restart must beat the given start: the best of ten tries looks better than it is."""
 SAME_PLACE = 0.1
 """A restart that comes this near, in object sizes, to where an earlier one has been is given up."""
 PIN_SPREAD = 1e-4
@@ -141,10 +143,10 @@ class Fitter(Record):
         best, best_start = self.judge(workspace, first[-1]), starts[0]
         if len(starts) == 1 and not (self.restarts and best.odds < DOUBTFUL):
             return best
-        reached = as_complex(np.array([belief.points for belief in first]))
+        bar, reached = best.odds, as_complex(np.array([belief.points for belief in first]))
 
         def try_from(start: np.ndarray) -> None:
-            nonlocal best, best_start, reached
+            nonlocal best, best_start, bar, reached
             course = []
             for belief in self._course(workspace, start, pins):
                 course.append(as_complex(belief.points))
@@ -154,8 +156,8 @@ class Fitter(Record):
                 if is_known:
                     break
             reached = np.vstack([reached, *course])
-            if not is_known and (attempt := self.judge(workspace, belief)).odds > best.odds:
-                best, best_start = attempt, start
+            if not is_known and (attempt := self.judge(workspace, belief)).odds > bar:
+                best, best_start, bar = attempt, start, attempt.odds
 
         for start in starts[1:]:
             try_from(start)
@@ -163,6 +165,7 @@ class Fitter(Record):
             pose = fit_pose(self.shape_model.mean, best_start)
             again = self.judge(workspace, self.approach(workspace, best.assessment.belief.upright, pins))
             best = again if again.odds > best.odds else best
+            bar = best.odds + RESTART_HANDICAP
             for start in transform(pose, as_points(self._other_starts)):
                 if best.odds < DOUBTFUL:
                     try_from(start)
