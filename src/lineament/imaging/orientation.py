@@ -60,9 +60,15 @@ def view_grid(source: np.ndarray, to_image: Pose, pool: int, rows: int, columns:
     return cells, invert(to_image), contrast
 
 
-@kernel
 def view_object(source: np.ndarray, pose: Pose, points: np.ndarray, across: int, pool: int, margin: int) -> View:
     """Upright cells, `across` to the object's size, that reach `margin` cells beyond its points."""
+    # No kernel itself, as a kernel compiles all that it calls once more.
+    to_image, rows, columns = _grid_around(pose, points, across, margin)
+    return view_grid(source, to_image, pool, rows, columns)
+
+
+@kernel
+def _grid_around(pose: Pose, points: np.ndarray, across: int, margin: int) -> tuple[Pose, int, int]:
     a, b, tx, ty = invert(pose)
     left = top = FARTHEST
     right = bottom = -FARTHEST
@@ -74,7 +80,7 @@ def view_object(source: np.ndarray, pose: Pose, points: np.ndarray, across: int,
     # The grid is fixed to the object's centre, so that features change smoothly as points move.
     left, top = np.floor(left * across) - margin, np.floor(top * across) - margin
     rows, columns = int(bottom * across - top) + margin + 2, int(right * across - left) + margin + 2
-    return view_grid(source, compose(pose, (1 / across, 0.0, left / across, top / across)), pool, rows, columns)
+    return compose(pose, (1 / across, 0.0, left / across, top / across)), rows, columns
 
 
 @kernel

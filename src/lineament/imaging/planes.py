@@ -5,7 +5,7 @@ A plane's cell (column, row) is centred on `to_image` of that position. Planes a
 
 import numpy as np
 
-from lineament.compiled import kernel
+from lineament.compiled import kernel, variable
 from lineament.imaging.orientation import CHANNELS, FAINT, view_grid
 from lineament.imaging.sampling import LANES, resample
 from lineament.shapes.similarity import Pose
@@ -51,7 +51,7 @@ def grey_planes(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> 
 @kernel
 def orientation_planes(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> np.ndarray:
     """(8, rows, columns): the square root of each orientation's share of the local contrast."""
-    cells, _, contrast = view_grid(source, to_image, np.int64(POOL), rows, columns)  # type: ignore[arg-type]
+    cells, _, contrast = view_grid(source, to_image, variable(POOL), rows, columns)
     planes, sums = np.empty((CHANNELS, rows, columns), np.float32), np.empty((rows, columns), np.float32)
     area = rows * columns
     flat = planes.reshape(CHANNELS, area)

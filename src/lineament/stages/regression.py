@@ -10,7 +10,7 @@ from lineament.imaging.projection import ROW_BLOCK, padded, project
 from lineament.imaging.workspace import Step, Workspace
 from lineament.records import Record
 from lineament.shapes.belief import Belief, move
-from lineament.shapes.similarity import fit_pose, invert
+from lineament.shapes.similarity import Pose, fit_pose, invert
 from lineament.shapes.spread import Spread
 
 POOL = 2
@@ -57,11 +57,13 @@ class Sites(Record):
         """How many features there are in all, for `count` points."""
         return padded(self.length + 2 * count + 1)
 
+    def view(self, source: np.ndarray, pose: Pose, points: np.ndarray) -> View:
+        return view_object(source, pose, points, self.across, POOL, self.side // 2 + 2)
+
     def features(self, source: np.ndarray, mean: np.ndarray, viewed: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The features at `points`, in a view that was taken at the points `viewed`."""
         out, pose = np.zeros(self.width(len(mean)), np.float32), fit_pose(mean, viewed)
-        view = view_object(source, pose, viewed, self.across, POOL, self.side // 2 + 2)
-        _read(view, mean, points, self.pairs, self.side, out)
+        _read(self.view(source, pose, viewed), mean, points, self.pairs, self.side, out)
         return out
 
 
@@ -94,7 +96,9 @@ class Regression(Record):
     def apply(self, workspace: Workspace, belief: Belief) -> Belief:
         sites, points = self.sites, belief.points.copy()
         mean = belief.shape_model.mean
-        _regress(workspace.source, mean, points, sites.across, sites.side, sites.pairs, self.weights, self.moves)
+        pose = fit_pose(mean, points)
+        view = sites.view(workspace.source, pose, points)
+        _regress(view, pose, mean, points, sites.side, sites.pairs, self.weights, self.moves)
         if workspace.path is not None:
             workspace.path.append(Step("regression", points, np.nan, "last step"))
         return self.spread.about(belief, points)
@@ -119,18 +123,16 @@ def _read(view: View, mean: np.ndarray, points: np.ndarray, pairs: np.ndarray, s
 
 @kernel
 def _regress(
-    source: np.ndarray,
+    view: View,
+    pose: Pose,
     mean: np.ndarray,
     points: np.ndarray,
-    across: int,
     side: int,
     pairs: np.ndarray,
     weights: np.ndarray,
     moves: np.ndarray,
 ) -> None:
     steps, rank, width = weights.shape
-    pose = fit_pose(mean, points)
-    view = view_object(source, pose, points, across, variable(POOL), side // 2 + 2)
     features, step, origin = np.zeros(width, np.float32), np.empty(rank, np.float32), variable(0)
     for number in range(steps):
         _read(view, mean, points, pairs, side, features)
