@@ -36,7 +36,7 @@ def test_a_saved_model_opens_whole(model, model_path, test_set, tmp_path):
 
 
 def test_a_file_of_format_1_still_opens_and_fits():
-    model = lm.load(RELEASED / "format-1.lineament")
+    model = lm.load(RELEASED / "format-1" / "first.lineament")
     for sample in synthetic.objects(5, points=4, seed=2):
         fit = model.fit(sample.image)
         assert abs(fit.points - sample.points).mean() < 0.5
@@ -45,7 +45,7 @@ def test_a_file_of_format_1_still_opens_and_fits():
 
 def test_every_record_of_format_1_keeps_its_name_and_fields():
     import_stages()
-    for name, fields in json.loads((RELEASED / "format-1.json").read_text()).items():
+    for name, fields in json.loads((RELEASED / "format-1" / "records.json").read_text()).items():
         assert [field.name for field in dataclasses.fields(Record.kinds[name])][: len(fields)] == fields
 
 
