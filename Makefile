@@ -6,6 +6,9 @@ else
 PYTHON ?= python3
 BIN = bin
 endif
+PYTEST = --numprocesses 2 --dist loadfile
+# These run with every index and vector checked against its array's bounds.
+KERNEL_TESTS = tests/imaging tests/shapes tests/stages tests/inference
 DATA ?= ../shared/data
 
 .PHONY: demo test face-model
@@ -16,7 +19,8 @@ demo: .venv-demo/pyvenv.cfg
 
 test: .venv-test/pyvenv.cfg
 	.venv-test/$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[dev,dask]" $(WITH)
-	.venv-test/$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	.venv-test/$(BIN)/python -m pytest $(PYTEST) $(addprefix --ignore ,$(KERNEL_TESTS))
+	NUMBA_BOUNDSCHECK=1 .venv-test/$(BIN)/python -m pytest $(PYTEST) $(KERNEL_TESTS) tests/released
 
 face-model: .venv-train/pyvenv.cfg
 	.venv-train/$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[deep]" $(WITH)

@@ -1,4 +1,4 @@
-"""The experiments of "Bayesian Active Appearance Models": Tables 1 and 2, Figures 3 to 6, our ablations, and speed."""
+"""The experiments of "Bayesian Active PartsAAM Models": Tables 1 and 2, Figures 3 to 6, our ablations, and speed."""
 
 import dataclasses
 import functools
@@ -13,15 +13,16 @@ from threadpoolctl import threadpool_limits
 
 import lineament as lm
 from benchmarks import common
-from lineament.evaluation.curves import cumulative_curve, line_style, new_axes, plot_curves
+from lineament.evaluation.curves import cumulative_curve, plot_curves
 from lineament.evaluation.errors import Accuracy, measure
 from lineament.evaluation.starts import sigma_noise_starts
 from lineament.imaging.workspace import Workspace
-from lineament.methods import aam, module_of, settings_of
-from lineament.preparation import prepare
-from lineament.progress import silent
+from lineament.methods import settings_of
+from lineament.plotting.charts import line_style, new_axes
 from lineament.shapes.belief import Belief
-from lineament.stages import Stage, apply_stages
+from lineament.stages.holistic_aam.recipe import AAMSettings
+from lineament.stages.stage import Stage, run_stages
+from lineament.training.preparation import prepare
 
 TRAIN = "faces/lfpw-train"
 FITTERS = "prob", "aic", "sic", "pic"
@@ -84,8 +85,8 @@ class Bench:
         self.data, self.figures = data, figures
         self.examples = prepare(common.read(data, TRAIN))
         self.test = functools.cache(lambda name: common.decoded(common.read(data, f"faces/{name}"), "L"))
-        self._level = functools.cache(functools.partial(aam.learn_level, self.examples))
-        self._other = functools.cache(lambda name: module_of(name).learn(self.examples, settings_of(name), silent))
+        self._level = functools.cache(lambda settings, number: settings.learn_level(self.examples, number))
+        self._other = functools.cache(lambda name: settings_of(name).learn(self.examples))
 
     def stages(self, method: str, **changes: object) -> tuple[Stage, ...]:
         if method not in FITTERS:
@@ -101,13 +102,13 @@ class Bench:
             "backtrack",
             "refresh",
         )
-        learning = dataclasses.replace(settings, **{name: getattr(aam.Settings, name) for name in fitting})
+        learning = dataclasses.replace(settings, **{name: getattr(AAMSettings, name) for name in fitting})
         levels = tuple(self._level(learning, number) for number in range(len(settings.sizes)))
-        return (aam.assemble(self.examples, settings, levels),)
+        return (settings.assemble(self.examples, levels),)
 
     def fit(self, stages: tuple[Stage, ...], sample: lm.Sample, start: np.ndarray | None = None) -> np.ndarray:
         start = self.examples.placement.starts(sample.box)[0] if start is None else start
-        return apply_stages(stages, Workspace(sample.image), Belief.around(self.examples.shape_model, start)).points
+        return run_stages(stages, Workspace(sample.image), Belief.around(self.examples.shape_model, start)).points
 
     def from_boxes(self, stages: tuple[Stage, ...], name: str) -> Accuracy:
         return measure([self.fit(stages, sample) for sample in self.test(name)], self.test(name).points)

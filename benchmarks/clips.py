@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from lineament.dataset import Sample
-from lineament.shapes.similarity import size_of
+from lineament.shapes.boxes import size_of
 
 WIDTH, HEIGHT, OBJECT_SIZE = 352, 288, 110
 NOISE = 2.5

@@ -13,24 +13,22 @@ from benchmarks.common import FACE_TESTS, OUT, apart, decoded, parser, race, rea
 from lineament.evaluation.curves import plot_curves
 from lineament.evaluation.errors import measure
 from lineament.imaging.workspace import Workspace
-from lineament.methods import module_of, settings_of
-from lineament.methods.clm import FEW_MODES, RECIPES, searches
-from lineament.preparation import prepare
-from lineament.progress import silent
+from lineament.methods import settings_of
 from lineament.shapes.belief import Belief
-from lineament.shapes.similarity import bounds
-from lineament.stages import Stage, apply_stages
+from lineament.shapes.boxes import bounds
+from lineament.stages.clm.learning import learn_detectors, learn_regressions
+from lineament.stages.clm.recipe import FEW_MODES
 from lineament.stages.examples import Examples
-from lineament.stages.local_detectors import learn_detectors
-from lineament.stages.response_regression import learn_regressions
+from lineament.stages.stage import Stage, run_stages
+from lineament.training.preparation import prepare
 
 TASKS = {"faces/lfpw-train": FACE_TESTS, "imm/train": ("imm/test",)}
 TESTS = [test for tests in TASKS.values() for test in tests]
 FEATURES = {"orientation": "Orientation channels", "ni": "Grey levels"}
 STRATEGIES = "wpr", "gr", "kde"
-DBASM = RECIPES["dbasm"]
+DBASM = settings_of("dbasm")
 POSTER = replace(DBASM, modes=FEW_MODES, shape_prior="none")
-UPDATES = {name: RECIPES[name] for name in ("asm", "cqf", "bclm", "scms")} | {
+UPDATES = {name: settings_of(name) for name in ("asm", "cqf", "bclm", "scms")} | {
     "first order": replace(POSTER, dynamics="first-order"),
     "second order": POSTER,
     "first order, anchored": replace(DBASM, dynamics="first-order"),
@@ -46,7 +44,7 @@ def errors_of(stages: tuple[Stage, ...], examples: Examples, test: lm.Dataset) -
     placement, shapes = examples.placement, []
     for sample in test:
         start = placement.starts(sample.box or tuple(bounds(sample.points)))[0]
-        shapes.append(apply_stages(stages, Workspace(sample.image), Belief.around(examples.shape_model, start)).points)
+        shapes.append(run_stages(stages, Workspace(sample.image), Belief.around(examples.shape_model, start)).points)
     return measure(shapes, test.points).errors
 
 
@@ -54,14 +52,14 @@ def compare(data: Path) -> Errors:
     errors: Errors = {}
     for source, names in TASKS.items():
         examples = prepare(read(data, source))
-        ways = {("sdm",): module_of("sdm").learn(examples, settings_of("sdm"), silent).stages}
+        ways = {("sdm",): settings_of("sdm").learn(examples).stages}
         for features in FEATURES:
             detectors = [learn_detectors(examples, features, size) for size in DBASM.sizes]
-            if features == RECIPES["drmf"].features:
-                ways["drmf",] = learn_regressions(examples, detectors, RECIPES["drmf"].modes)
+            if features == settings_of("drmf").features:
+                ways["drmf",] = learn_regressions(examples, detectors, settings_of("drmf").modes)
             for update, settings in UPDATES.items():
                 for strategy in STRATEGIES:
-                    ways[features, update, strategy] = searches(detectors, replace(settings, strategy=strategy))
+                    ways[features, update, strategy] = replace(settings, strategy=strategy).searches(detectors)
         for name in names:
             test = decoded(read(data, name))
             for way, stages in ways.items():

@@ -12,7 +12,7 @@ import lineament as lm
 from benchmarks import dlib_peer
 from benchmarks.common import apart, decoded, parser, race, read, show, trained
 from lineament.evaluation.errors import measure, nearest
-from lineament.shapes.similarity import bounds
+from lineament.shapes.boxes import bounds
 
 FOUND = 0.1
 WITH_FACES = "astronaut", "camera"
@@ -72,12 +72,12 @@ def other_boxes(model: lm.Model, data: lm.Dataset) -> list[list[str]]:
     ]
 
 
-def pasted(model: lm.Model, data: lm.Dataset, backdrops: list[np.ndarray]) -> str:
+def pasted(model: lm.Model, data: lm.Dataset, backgrounds: list[np.ndarray]) -> str:
     """Each image, at 0.4 to 1.2 times its size, somewhere on a larger photo."""
     rng, objects, found = np.random.default_rng(0), [], []
     for sample in [*data] * -(-100 // len(data)):
         canvas, image = (
-            Image.fromarray(backdrops[rng.integers(len(backdrops))]).resize((1400, 1050)),
+            Image.fromarray(backgrounds[rng.integers(len(backgrounds))]).resize((1400, 1050)),
             Image.open(sample.image),
         )
         small = image.resize((np.array(image.size) * rng.uniform(0.4, 1.2)).astype(int).tolist())

@@ -18,7 +18,7 @@ import lineament as lm
 from benchmarks import clips, common
 from lineament.evaluation.errors import FACE_INTERIOR, measure
 from lineament.imaging.clutter import clutter
-from lineament.shapes.similarity import bounds, size_of
+from lineament.shapes.boxes import bounds, size_of
 from lineament.storage.video import Video
 from lineament.tracking import Frame
 

@@ -5,8 +5,8 @@ from scipy.stats import mannwhitneyu
 
 import lineament as lm
 from benchmarks.common import FACE_TESTS, SMALL_SETS, decoded, parser, read, show, trained
-from lineament.evaluation.errors import FAILURE, measure
-from lineament.shapes.similarity import bounds
+from lineament.evaluation.errors import measure
+from lineament.shapes.boxes import FAILURE, bounds
 
 
 def coverage(fits: list[lm.Fit], data: lm.Dataset) -> str:

@@ -31,14 +31,14 @@ def brief_detector(model):
     """For modules that train whole models only to test other things. The shared model is trained in full before."""
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {
-            "cascade.FEWEST_SAMPLES": 1000,
-            "cascade.FEWEST_DIMENSIONS": 300,
-            "cascade.PROBES": 400,
+            "stages.cascade.learning.FEWEST_SAMPLES": 1000,
+            "stages.cascade.learning.FEWEST_DIMENSIONS": 300,
+            "stages.cascade.learning.VALIDATION_SAMPLES": 400,
             "detection.learning.CANDIDATES": 300,
-            "detection.templates.POSITIVES": 150,
-            "detection.templates.BACKGROUND_WINDOWS": 400,
-            "detection.templates.HARD_WINDOWS": 400,
-            "detection.backdrops.CLUTTER_PICTURES": 8,
+            "detection.template_learning.POSITIVES": 150,
+            "detection.template_learning.BACKGROUND_WINDOWS": 400,
+            "detection.template_learning.HARD_WINDOWS": 400,
+            "detection.backgrounds.CLUTTER_PICTURES": 8,
         }.items():
-            patch.setattr(f"lineament.stages.{name}", value)
+            patch.setattr(f"lineament.{name}", value)
         yield

@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lineament.dataset import Dataset, Sample, checked_box
+from lineament.dataset import Dataset, Sample
 from lineament.errors import LineamentError
+from lineament.shapes.boxes import checked_box
 
 IMAGE = np.zeros((9, 9), np.uint8)
 POINTS = [[1, 2], [3, 4], [5, 7]]

@@ -2,40 +2,21 @@
 
 import math
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lineament.errors import LineamentError
+from lineament.shapes.boxes import MAX_COORDINATE, Box, checked_box
 from lineament.storage.images import ImageSource, Picture
 
-Box: TypeAlias = tuple[float, float, float, float]
-"""x0, y0, x1, y1: the left, top, right and bottom of an object, in pixels."""
-
 MAX_POINTS = 5_000
-MAX_COORDINATE = 1e7
-
-
-def checked_box(box: ArrayLike, size: tuple[int, int] | None = None) -> Box:
-    """The box as four floats. It must have an area, and overlap an image of the given width and height."""
-    try:
-        x0, y0, x1, y1 = map(float, box)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        raise LineamentError(f"a box is four numbers, x0, y0, x1, y1, not {box!r}") from None
-    if not abs(x0) + abs(y0) + abs(x1) + abs(y1) < 4 * MAX_COORDINATE:
-        cause = "is not in pixels"
-    elif x1 <= x0 or y1 <= y0:
-        cause = "is empty: a box is x0, y0, x1, y1, with x0 < x1 and y0 < y1"
-    elif size and (x1 <= 0 or y1 <= 0 or x0 >= size[0] - 1 or y0 >= size[1] - 1):
-        cause = f"is off the image, which is {size[0]} x {size[1]}"
-    else:
-        return x0, y0, x1, y1
-    raise LineamentError(f"the box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) {cause}")
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -126,13 +107,11 @@ class Dataset(Sequence[Sample]):
         counts = Counter(len(sample.points) for sample in samples)
         count = max(counts, key=counts.__getitem__, default=len(names))
         if len(counts) > 1:
-            raise LineamentError(
-                "\n".join(
-                    f"{sample.source or f'sample {index}'}: {len(sample.points)} points, where the others have {count}"
-                    for index, sample in enumerate(samples)
-                    if len(sample.points) != count
-                )
+            odd = ((sample.source or f"sample {index}", len(sample.points)) for index, sample in enumerate(samples))
+            lines = (
+                f"{where}: {length} points, where the others have {count}" for where, length in odd if length != count
             )
+            raise LineamentError("\n".join(lines))
         if names and len(names) != count:
             raise LineamentError(f"there are {len(names)} names for {count} points")
         vars(self).update(samples=samples, names=names)
@@ -166,3 +145,19 @@ class Dataset(Sequence[Sample]):
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} objects, {len(self[0].points) if self else 0} points)"
+
+
+def by_image(images: Iterable[ImageSource]) -> dict[Any, list[int]]:
+    """The positions at which each image occurs, in order of first appearance. An array is itself alone."""
+    positions = defaultdict(list)
+    for position, image in enumerate(images):
+        positions[image if isinstance(image, str | os.PathLike) else id(image)].append(position)
+    return positions
+
+
+def checked_shape(points: ArrayLike, count: int, what: str) -> np.ndarray:
+    """All `count` points of an object, in a new array."""
+    with suppress(LineamentError):
+        if len(shape := _checked_points(points)) == count and not np.isnan(shape).any():
+            return shape.copy()
+    raise LineamentError(f"{what} all {count} points, as a ({count}, 2) array of finite numbers of pixels")

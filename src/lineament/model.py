@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lineament.dataset import MAX_COORDINATE, checked_box
+from lineament.core.records import Record
+from lineament.dataset import checked_shape
+from lineament.detection.detector import Detector
 from lineament.errors import LineamentError
-from lineament.finding import distinct, find_objects, find_standard
-from lineament.fitting import DOUBTFUL, Attempt, Fit, Fitter
+from lineament.fit import Fit
 from lineament.imaging.workspace import Workspace
-from lineament.methods import METHODS, import_stages
-from lineament.records import Record
+from lineament.inference.fitter import TRUSTED, Fitter, Hypothesis
+from lineament.inference.search import distinct, find_objects, find_standard
+from lineament.methods import METHODS
+from lineament.plotting.notebook import model_html
+from lineament.shapes.boxes import FAILURE, MAX_COORDINATE, checked_box, rescale, size_of
 from lineament.shapes.placement import Placement
 from lineament.shapes.shape_model import ShapeModel
-from lineament.shapes.similarity import size_of
-from lineament.stages import Stage
-from lineament.stages.detection.detector import Detector
+from lineament.stages.stage import Stage
 from lineament.storage.images import ImageSource, Picture
 from lineament.storage.model_file import read_record, write_record
 
-__all__ = ["Fit", "Model", "TrainingRecord", "load"]
-
-FIRST_LOOK, PROMINENT = 600, 1 / 8
+FIRST_SHORT_SIDE, PROMINENT = 600, 1 / 8
 """The best object is first sought at this many pixels to the image's short side, among those of this share of it."""
 
 
@@ -104,7 +104,7 @@ class Model(Record):
                 raise LineamentError(str(error) if picture.name in str(error) else f"{picture.name}: {error}") from None
             return self._fit_from(picture, self.placement.starts(box), (x1 - x0 + y1 - y0) / 2, held, path)
         if start is not None:
-            starts = self._start(start)[None]
+            starts = checked_shape(start, self.point_count, "a start has")[None]
         elif held is not None:
             starts = self._starts_at_pins(picture, held)
         else:
@@ -118,10 +118,10 @@ class Model(Record):
         picture = Picture.of(image)
         pixels, factor = picture.pixels(self.detector.smallest / self._detail)
         workspace = Workspace(pixels)
-        attempts = find_standard(self.fitter, self.detector, self.placement, workspace)
-        known = [attempt.points for attempt in attempts if attempt.odds > DOUBTFUL]
-        attempts += find_objects(self.fitter, self.detector, workspace, self.detector.smallest / factor, known=known)
-        return self._ranked(attempts, factor)
+        hypotheses = find_standard(self.fitter, self.detector, self.placement, workspace)
+        known = [hypothesis.points for hypothesis in hypotheses if hypothesis.log_odds > TRUSTED]
+        hypotheses += find_objects(self.fitter, self.detector, workspace, self.detector.smallest / factor, known=known)
+        return self._ranked(hypotheses, factor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file, which appears whole or not at all."""
@@ -138,7 +138,7 @@ class Model(Record):
             ("Points", str(self.point_count)),
             ("Point names", ", ".join(self.names)),
             ("Trained on", f"{record.objects} objects" + (" and their mirror images" if record.mirrored else "")),
-            ("Held-out error", f"{held_out}; {record.held_out_failed:.1%} above 0.05"),
+            ("Held-out error", f"{held_out}; {record.held_out_failed:.1%} above {FAILURE}"),
             ("Shape modes", str(len(self.shape_model.modes))),
             *((f"Stage {number}", stage.summary) for number, stage in enumerate(self.stages, 1)),
             ("Detector", self.detector.summary),
@@ -150,9 +150,7 @@ class Model(Record):
         return f"Model({self.method!r}, {self.point_count} points, trained on {self.record.objects} objects)"
 
     def _repr_html_(self) -> str:
-        from lineament.notebook import model_html
-
-        return model_html(self)
+        return model_html(self.describe(), self.shape_model, self.outlines, self.names)
 
     @property
     def _detail(self) -> float:
@@ -162,31 +160,32 @@ class Model(Record):
     def _fit_from(self, picture: Picture, starts: np.ndarray, size: float, pins: np.ndarray | None, path: bool) -> Fit:
         pixels, factor = picture.pixels(size / self._detail)
         if factor > 1:
-            starts, pins = (starts + 0.5) / factor - 0.5, None if pins is None else (pins + 0.5) / factor - 0.5
-        attempt = self.fitter.search(Workspace(pixels, keep_path=path), starts, pins)
-        return self.fitter.finish(attempt, pins).enlarged(factor)
+            starts, pins = rescale(starts, 1 / factor), None if pins is None else rescale(pins, 1 / factor)
+        hypothesis = self.fitter.search(Workspace(pixels, keep_path=path), starts, pins)
+        return self.fitter.finish(hypothesis, pins).enlarged(factor)
 
     def _best(self, picture: Picture, path: bool) -> Fit:
         """Look at the standard position, then for prominent objects, and at every pixel only if those give nothing."""
         short_side, smallest = min(picture.size), self.detector.smallest
-        pixels, factor = picture.pixels(short_side / FIRST_LOOK)
+        pixels, factor = picture.pixels(short_side / FIRST_SHORT_SIDE)
         workspace, prominent = Workspace(pixels, keep_path=path), max(short_side * PROMINENT, smallest)
-        attempts = find_standard(self.fitter, self.detector, self.placement, workspace)
-        if not any(attempt.odds > DOUBTFUL for attempt in attempts):
-            attempts += find_objects(self.fitter, self.detector, workspace, prominent / factor)
-        fits = self._ranked(attempts, factor)
+        hypotheses = find_standard(self.fitter, self.detector, self.placement, workspace)
+        if not any(hypothesis.log_odds > TRUSTED for hypothesis in hypotheses):
+            hypotheses += find_objects(self.fitter, self.detector, workspace, prominent / factor)
+        fits = self._ranked(hypotheses, factor)
         if fits and factor > 1 and (size := float(size_of(fits[0].points))) < self._detail * factor:
             fits[0] = self._fit_from(picture, fits[0].points[None], size, None, path)
-        if prominent > smallest and not any(attempt.odds > 0 for attempt in attempts):
+        if prominent > smallest and not any(hypothesis.log_odds > 0 for hypothesis in hypotheses):
             pixels, factor = picture.pixels(smallest / self._detail)
-            small = find_objects(
-                self.fitter, self.detector, Workspace(pixels, keep_path=path), smallest / factor, prominent / factor
-            )
-            fits += self._ranked(list(small), factor)
+            workspace, sizes = Workspace(pixels, keep_path=path), (smallest / factor, prominent / factor)
+            fits += self._ranked([*find_objects(self.fitter, self.detector, workspace, *sizes)], factor)
         return max(fits, key=lambda fit: fit.confidence, default=Fit.missing(self.point_count))
 
-    def _ranked(self, attempts: list[Attempt], factor: int) -> list[Fit]:
-        fits = [self.fitter.finish(attempt).enlarged(factor) for attempt in distinct(self.shape_model.mean, attempts)]
+    def _ranked(self, hypotheses: list[Hypothesis], factor: int) -> list[Fit]:
+        fits = [
+            self.fitter.finish(hypothesis).enlarged(factor)
+            for hypothesis in distinct(self.shape_model.mean, hypotheses)
+        ]
         return sorted(fits, key=lambda fit: (-fit.confidence, -size_of(fit.points)))
 
     def _starts_at_pins(self, picture: Picture, pins: np.ndarray) -> np.ndarray:
@@ -197,17 +196,6 @@ class Model(Record):
         if size_of(pins) > 0:
             starts.append(self.shape_model.complete(pins[None])[0])
         return np.array(starts)
-
-    def _start(self, start: ArrayLike) -> np.ndarray:
-        try:
-            points = np.array(start, np.float64, order="C")
-        except (TypeError, ValueError):
-            raise LineamentError("a start is an array of numbers") from None
-        if points.shape != self.shape_model.mean.shape:
-            raise LineamentError(f"a start for this model is a ({self.point_count}, 2) array, not {points.shape}")
-        if not (abs(points) < MAX_COORDINATE).all():
-            raise LineamentError("a start's points must all be finite, and in pixels")
-        return points
 
     def _pins(self, pins: Mapping[Any, ArrayLike]) -> np.ndarray:
         """(n, 2), with NaN for the points that are free."""
@@ -228,7 +216,6 @@ class Model(Record):
 
 def load(path: str | os.PathLike[str] | None = None) -> Model:
     """Open a model file or, with no path, the bundled model of 68 face points."""
-    import_stages()
     if path is not None:
         return read_record(path, Model)
     with resources.as_file(resources.files("lineament") / "models" / "face.lineament") as bundled:

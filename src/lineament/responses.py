@@ -1,40 +1,33 @@
 """The response maps of a model's local detectors, as arrays and as a picture."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from lineament.dataset import checked_shape
 from lineament.errors import LineamentError
 from lineament.imaging.sampling import as_source
 from lineament.imaging.workspace import Workspace
+from lineament.model import Model
 from lineament.shapes.similarity import compose, fit_pose
-from lineament.stages.local_detectors import ResponseMaps
-from lineament.stages.strategies import WINDOW
+from lineament.stages.clm.detectors import ResponseMaps
+from lineament.stages.clm.strategies import WINDOW
 from lineament.storage.images import ImageSource, Picture
-
-if TYPE_CHECKING:
-    from lineament.model import Model
 
 DIMMING = 0.55
 """The image is this bright under the maps."""
 
 
-def response_maps(model: "Model", image: ImageSource | Picture, points: ArrayLike, *, level: int = -1) -> ResponseMaps:
+def response_maps(model: Model, image: ImageSource | Picture, points: ArrayLike, *, level: int = -1) -> ResponseMaps:
     """What the local detectors of one level, the finest unless told, see around (n, 2) points of an image."""
     levels = [stage.detectors for stage in model.stages if hasattr(stage, "detectors")]
     if not levels:
         raise LineamentError(f"a model of the method {model.method} has no local detectors: train one with dbasm")
     if not -len(levels) <= level < len(levels):
         raise LineamentError(f"there is no level {level}: the levels are 0 to {len(levels) - 1}")
-    try:
-        shape = np.array(points, np.float64, order="C")
-    except (TypeError, ValueError):
-        shape = np.empty(0)
-    if shape.shape != (model.point_count, 2) or not np.isfinite(shape).all():
-        raise LineamentError(f"response maps lie around all {model.point_count} points of an object that was found")
+    shape = checked_shape(points, model.point_count, "response maps lie around")
     pixels, _ = Picture.of(image).pixels()
     return levels[level].respond(as_source(pixels), fit_pose(model.shape_model.mean, shape), shape)
 

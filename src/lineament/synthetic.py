@@ -5,7 +5,8 @@ from PIL import Image, ImageDraw
 
 from lineament.dataset import Dataset, Sample
 from lineament.imaging.clutter import clutter
-from lineament.shapes.similarity import as_complex, as_points, bounds
+from lineament.shapes.boxes import bounds
+from lineament.shapes.similarity import as_complex, as_points
 
 OVERSAMPLING = 2
 

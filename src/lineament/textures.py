@@ -1,22 +1,20 @@
 """A look inside a model: its shape and texture modes, and what its texture model makes of a fitted object."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 from PIL import Image
+from scipy.interpolate import griddata
 
 from lineament.errors import LineamentError
-from lineament.fitting import Fit
+from lineament.fit import Fit
 from lineament.imaging.dense import FEATURES
 from lineament.imaging.sampling import as_source
 from lineament.model import Model
-from lineament.stages.texture import Level, TextureReader
-from lineament.stages.whole_object import WholeObject
+from lineament.stages.holistic_aam.stage import HolisticAAM
+from lineament.stages.holistic_aam.texture import PyramidLevel, TextureReader
 from lineament.storage.images import ImageSource, Picture
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DEVIATIONS = (-3, 0, 3)
 
@@ -54,8 +52,6 @@ def texture_posterior(model: Model, image: ImageSource | Picture, fit: Fit, *, l
 
 def reconstruct(model: Model, image: ImageSource | Picture, fit: Fit, *, level: int = -1) -> Image.Image:
     """A copy of `image` in which the object is as the model makes it, in the fitted shape and in grey."""
-    from scipy.interpolate import griddata
-
     picture, reader = Picture.of(image), _level(model, level).reader
     grey = _grey(reader, texture_posterior(model, picture, fit, level=level).reconstructed)
     canvas, places = np.array(picture.rgb()), reader.frame.places(fit.points)
@@ -70,7 +66,7 @@ def reconstruct(model: Model, image: ImageSource | Picture, fit: Fit, *, level: 
     return Image.fromarray(canvas)
 
 
-def draw_shape_modes(model: Model, count: int = 4) -> "Figure":
+def draw_shape_modes(model: Model, count: int = 4) -> Figure:
     """The strongest shape modes of any model, each at -3, 0 and +3 standard deviations, tied to the mean."""
     shapes = model.shape_model
     figure, axes = _grid(shapes.variances, count, "shape")
@@ -85,7 +81,7 @@ def draw_shape_modes(model: Model, count: int = 4) -> "Figure":
     return figure
 
 
-def draw_texture_modes(model: Model, count: int = 4, *, level: int = -1, view: int = 0) -> "Figure":
+def draw_texture_modes(model: Model, count: int = 4, *, level: int = -1, view: int = 0) -> Figure:
     """The strongest texture modes of a whole-object model, each at -3, 0 and +3 standard deviations.
 
     Gradient features are shown as the grey picture that would have them.
@@ -102,8 +98,8 @@ def draw_texture_modes(model: Model, count: int = 4, *, level: int = -1, view: i
     return figure
 
 
-def _level(model: Model, level: int) -> Level:
-    stage = next((stage for stage in model.stages if isinstance(stage, WholeObject)), None)
+def _level(model: Model, level: int) -> PyramidLevel:
+    stage = next((stage for stage in model.stages if isinstance(stage, HolisticAAM)), None)
     if stage is None:
         raise LineamentError(f"a {model.method} model has no whole-object texture: train with prob, aic, sic or pic")
     if not -len(stage.levels) <= level < len(stage.levels):
@@ -115,10 +111,8 @@ def _grey(reader: TextureReader, maps: np.ndarray) -> np.ndarray:
     return np.where(reader.frame.mask, FEATURES[reader.features].as_grey(np.nan_to_num(maps)), np.nan)
 
 
-def _grid(variances: np.ndarray, count: int, kind: str) -> tuple["Figure", np.ndarray]:
+def _grid(variances: np.ndarray, count: int, kind: str) -> tuple[Figure, np.ndarray]:
     """A column of panels for each mode, headed by its share of the modes' variance."""
-    from matplotlib.figure import Figure
-
     if (count := min(count, len(variances))) < 1:
         raise LineamentError(f"there is no {kind} mode to draw")
     figure = Figure(figsize=(2 * count + 0.4, 6.2), layout="constrained")

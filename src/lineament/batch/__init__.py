@@ -5,9 +5,9 @@ from collections.abc import Generator, Iterable
 
 from lineament.batch.running import run
 from lineament.batch.tasks import Hint, Result, Task
-from lineament.formats import list_images
 from lineament.model import Model
 from lineament.storage.images import ImageSource
+from lineament.storage.paths import list_images
 
 __all__ = ["Hint", "Result", "Task", "fit_images"]
 

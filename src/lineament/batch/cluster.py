@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import secrets
 import time
 import warnings
@@ -11,9 +12,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
-from lineament.batch.running import Done, Workers, perform_chunk
-from lineament.batch.tasks import Task
+from lineament.batch.tasks import Done, Task, Workers, perform_chunk
 from lineament.errors import LineamentError
 from lineament.model import Model
 
@@ -53,7 +54,8 @@ def cluster(model: Model, address: str) -> Iterator[Workers]:
 
     def start(chunk: list[Task]) -> Callable[[], Done]:
         with asking():
-            future = client.submit(_perform_there, name, _Parcel(map(_portable, chunk)), pure=False)
+            # Dask would take a list apart in search of futures.
+            future = client.submit(_perform_there, name, pickle.dumps([*map(_portable, chunk)]), pure=False)
 
         def wait() -> Done:
             with asking():
@@ -81,17 +83,8 @@ def cluster(model: Model, address: str) -> Iterator[Workers]:
                     client.unregister_worker_plugin(name)
 
 
-class _Parcel:
-    """Tasks in a wrapper that Dask does not take apart in search of futures."""
-
-    def __init__(self, tasks: Iterator[Task]) -> None:
-        self.tasks = list(tasks)
-
-
-def _perform_there(name: str, parcel: _Parcel) -> Done:
-    resident = get_worker().plugins[name]
-    assert isinstance(resident, _Resident)
-    return perform_chunk(resident.model, parcel.tasks)
+def _perform_there(name: str, chunk: bytes) -> Done:
+    return perform_chunk(cast(_Resident, get_worker().plugins[name]).model, pickle.loads(chunk))
 
 
 def _portable(task: Task) -> Task:

@@ -1,112 +1,113 @@
-"""The fits that a run has made so far, kept on disk so that it can be resumed.
+"""The fits that a run has made so far, kept in an SQLite file so that it can be resumed.
 
-A journal is a line that identifies the model, then a record for each image: a key, a length, a checksum
-and the fits' exact numbers. The key covers all that the fits depend on, so a record can serve no other work.
+An image's key covers all that its fits depend on, so they can serve no other work.
 """
 
 import hashlib
+import itertools
 import os
 import pickle
-import struct
-import zlib
+import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, suppress
-from importlib.metadata import distributions
-from itertools import tee
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from lineament import __version__
 from lineament.batch.tasks import Result, Task, results_of
 from lineament.errors import LineamentError
-from lineament.model import Fit, Model
-
-_HEAD = struct.Struct("<16sII")
+from lineament.fit import Fit
+from lineament.model import Model
 
 
 class Journal:
-    def __init__(self, path: Path, model: Model, *, resume: bool) -> None:
-        """Start a journal, or with `resume` take up the one at `path`, which must be of the same model."""
-        self.path = path
-        versions = [package.version for package in distributions(name="lineament")]
-        self._title = f"lineament journal {hashlib.sha256(pickle.dumps((versions, model))).hexdigest()}\n".encode()
+    """The folder `OUTPUT.partial`. As a context it is removed at the end, unless the run broke off with some fits."""
+
+    def __init__(self, output: Path, model: Model, *, resume: bool) -> None:
+        self.folder = Path(f"{output.resolve() if output.name in ('', '..') else output}.partial")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._resume, self._model = resume, hashlib.sha256(pickle.dumps((__version__, model))).digest()
+        count = model.point_count
         self._layout = np.dtype(
             [
-                ("points", "<f8", (model.point_count, 2)),
-                ("covariance", "<f8", (model.point_count, 2, 2)),
+                ("points", "<f8", (count, 2)),
+                ("covariance", "<f8", (count, 2, 2)),
                 ("confidence", "<f8"),
-                ("hidden", "?", (model.point_count,)),
+                ("hidden", "?", count),
             ]
         )
-        self._places: dict[bytes, tuple[int, int]] = {}
-        if self.holds_fits and self._is_ours():
-            places = self._index()  # kept in any case, for the user who forgot to resume
-            self._places = places if resume else {}
-        elif self.holds_fits and resume:
+        with self._errors():
+            self._database = sqlite3.connect(self.folder / "journal.sqlite", timeout=0, isolation_level=None)
+            # With an exclusive lock, the write-ahead log needs no shared memory, and so works on a network's disk.
+            self._database.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS fits (model BLOB, task BLOB, fits BLOB, PRIMARY KEY (model, task))"
+            )
+        if resume and not self.holds_fits and self._database.execute("SELECT 1 FROM fits").fetchone():
+            self._database.close()
             cause = "that run had another model, or another version of Lineament"
-            raise LineamentError(f"{path.parent}: {cause}; use that one, or start again without --resume")
-        else:
-            path.unlink(missing_ok=True)
-            path.write_bytes(self._title)
+            raise LineamentError(f"{self.folder}: {cause}; use that one, or start again without --resume")
+        self._remove("*.partial*")
 
     @property
     def holds_fits(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size > len(self._title)
+        return bool(self._database.execute("SELECT 1 FROM fits WHERE model = ?", [self._model]).fetchone())
 
     def through(
         self, tasks: Iterable[Task], run: Callable[[Iterator[Task]], Generator[list[Result], None, None]]
     ) -> Generator[list[Result], None, None]:
         """Yield each task's results: from the journal, or else from `run`, and then also into the journal."""
-        behind, ahead = tee((task, *self._look_up(task)) for task in tasks)
-        with (
-            self.path.open("rb") as earlier,
-            self.path.open("ab", buffering=0) as later,
-            closing(run(task for task, _, place in ahead if not place)) as fresh,
-        ):
-            for task, key, place in behind:
-                if place:
-                    earlier.seek(place[0])
-                    results = results_of(task, [(fit, "") for fit in self._unpack(earlier.read(place[1]))])
-                else:
-                    results = next(fresh)
-                    if not any(result.error for result in results):  # those are worth another try
-                        body = self._pack([result.fit for result in results])
-                        later.write(_HEAD.pack(key, len(body), zlib.crc32(key + body)) + body)
+        behind, ahead = itertools.tee((task, *self._look_up(task)) for task in tasks)
+        with self._errors(), closing(run(task for task, _, kept in ahead if not kept)) as fresh:
+            for task, key, kept in behind:
+                results = (
+                    results_of(task, [(Fit(*row), "") for row in np.frombuffer(kept, self._layout)])
+                    if kept
+                    else next(fresh)
+                )
+                if not kept and not any(result.error for result in results):  # those are worth another try
+                    rows = [tuple(getattr(result.fit, name) for name in self._layout.names or ()) for result in results]
+                    values = self._model, key, np.array(rows, self._layout).tobytes()
+                    self._database.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", values)
                 yield results
 
-    def _is_ours(self) -> bool:
-        with self.path.open("rb") as file:
-            return file.read(len(self._title)) == self._title
+    def __enter__(self) -> Self:
+        return self
 
-    def _index(self) -> dict[bytes, tuple[int, int]]:
-        """Where each whole record lies. What a kill left unfinished is cut off."""
-        places = {}
-        with self.path.open("rb+") as file:
-            end, size = file.seek(len(self._title)), self.path.stat().st_size
-            while end + _HEAD.size <= size:
-                key, length, checksum = _HEAD.unpack(file.read(_HEAD.size))
-                if length > size - end or zlib.crc32(key + file.read(length)) != checksum:
-                    break
-                places[key] = end + _HEAD.size, length
-                end = file.tell()
-            file.truncate(end)
-        return places
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with closing(self._database):
+            if error and self.holds_fits:
+                error.add_note(f"the fits so far are kept in {self.folder}: add --resume to go on")
+                return
+        self._remove("journal*", "*.partial*")
+        with suppress(OSError):  # someone has put a file of their own there
+            self.folder.rmdir()
 
-    def _look_up(self, task: Task) -> tuple[bytes, tuple[int, int] | None]:
-        assert isinstance(task.image, Path)
-        stamp = None
+    def _look_up(self, task: Task) -> tuple[bytes, bytes]:
+        image, stamp = Path(str(task.image)), None
         with suppress(OSError):
-            status = task.image.stat()
-            stamp = status.st_size, status.st_mtime_ns
-        facts = os.path.abspath(task.image), stamp, task.hints, task.all, task.drawing  # noqa: PTH100
-        key = hashlib.blake2b(self._title + ascii(facts).encode(), digest_size=16).digest()
-        place = self._places.get(key)
-        return key, None if place and task.drawing and not task.drawing.exists() else place
+            stamp = (status := image.stat()).st_size, status.st_mtime_ns
+        facts = os.path.abspath(image), stamp, task.hints, task.all, task.drawing  # noqa: PTH100
+        key = hashlib.blake2b(ascii(facts).encode(), digest_size=16).digest()
+        if not self._resume or (task.drawing and not task.drawing.exists()):
+            return key, b""
+        found = self._database.execute(
+            "SELECT fits FROM fits WHERE model = ? AND task = ?", [self._model, key]
+        ).fetchone()
+        return key, found[0] if found else b""
 
-    def _pack(self, fits: list[Fit]) -> bytes:
-        rows = [(fit.points, fit.covariance, fit.confidence, fit.hidden) for fit in fits]
-        return np.array(rows, self._layout).tobytes()
+    def _remove(self, *patterns: str) -> None:
+        for file in itertools.chain(*map(self.folder.glob, patterns)):
+            file.unlink()
 
-    def _unpack(self, body: bytes) -> list[Fit]:
-        rows = np.frombuffer(body, self._layout)
-        return [Fit(row["points"], row["covariance"], float(row["confidence"]), row["hidden"]) for row in rows]
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            is_busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            raise LineamentError(
+                f"{self.folder}: {'another run is writing this output' if is_busy else error}"
+            ) from error

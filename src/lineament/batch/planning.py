@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from lineament.batch.tasks import Hint, Task
-from lineament.dataset import Box, Sample
-from lineament.drawing import is_drawing
+from lineament.dataset import Sample
 from lineament.errors import LineamentError
-from lineament.formats import inspect_dataset, list_images, read_boxes
-from lineament.formats.paths import identity
+from lineament.formats import inspect_dataset, read_boxes
 from lineament.model import Model
+from lineament.plotting.drawing import is_drawing
+from lineament.shapes.boxes import Box
+from lineament.storage.paths import identity, list_images
 
 
 @dataclass

@@ -1,80 +1,54 @@
 """Processes that take work off the threads of a long run, since about a third of a fit holds the GIL."""
 
-import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
+import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import Any, Generic, TypeVar
+from concurrent.futures import BrokenExecutor
+from typing import Any
 
-Work = TypeVar("Work")
-Done = TypeVar("Done")
+IDLE_SECONDS = 10
+"""A process that gets no work for so long ends, so none outlives a run that was killed."""
 
-_BROKEN = OSError, EOFError, ValueError, pickle.PickleError
+_resident: list[Callable[[Any], Any]] = []
 
 
-class Assistants(Generic[Work, Done]):
-    """Calls a function in an idle process, or here if there is none. So work never waits for a process to start.
+class WorkerPool:
+    """Calls a function in an idle process, or here if there is none. So work never waits for a process to start."""
 
-    Unlike those of `multiprocessing`, the processes do not import the user's script, and end when this one is killed.
-    """
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function, self._idle = function, threading.Semaphore(0)
+        self.executor: Any = None
 
-    def __init__(self, function: Callable[[Work], Done]) -> None:
-        self._function = function
-        self._idle: SimpleQueue[subprocess.Popen] = SimpleQueue()
-        self._hired: list[tuple[subprocess.Popen, threading.Thread]] = []
+    def start(self, count: int, warm_up: Any) -> None:
+        """Start processes, which take work once they have done `warm_up`."""
+        from loky import ProcessPoolExecutor  # unlike the standard library's, it does not run the user's script again
 
-    def __len__(self) -> int:
-        return len(self._hired)
-
-    def hire(self, count: int, practice: Work) -> None:
-        """Start processes, each of which takes work once it has done `practice`."""
-        if getattr(sys, "frozen", False):  # the executable is an application, not Python
-            return
-        command = sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        self.executor = ProcessPoolExecutor(
+            count, timeout=IDLE_SECONDS, initializer=_settle_in, initargs=[self._function]
+        )
         for _ in range(count):
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
-            trainer = threading.Thread(target=self._train, args=(process, practice))
-            self._hired.append((process, trainer))
-            trainer.start()
+            self.executor.submit(_call, warm_up).add_done_callback(lambda _: self._idle.release())
 
-    def __call__(self, work: Work) -> Done:
-        # A process that fails is dropped. Its work is done here, which raises the error if there is one.
-        with suppress(Empty, *_BROKEN):
-            return self._ask(self._idle.get_nowait(), work)
+    def __call__(self, work: Any) -> Any:
+        if self._idle.acquire(blocking=False):
+            try:
+                done = self.executor.submit(_call, work).result()
+                self._idle.release()
+                return done
+            except BrokenExecutor as error:
+                warnings.warn(f"a worker process has ended, so threads go on: {error}", stacklevel=1)
         return self._function(work)
 
     def close(self) -> None:
-        for process, trainer in self._hired:
-            with suppress(OSError), process:
-                process.kill()
-                trainer.join()
-
-    def _train(self, process: subprocess.Popen, practice: Work) -> None:
-        with suppress(*_BROKEN):
-            _send(self._function, process.stdin)
-            self._ask(process, practice)
-
-    def _ask(self, process: subprocess.Popen, work: Work) -> Done:
-        _send(work, process.stdin)
-        assert process.stdout
-        done = pickle.load(process.stdout)
-        self._idle.put(process)
-        return done
+        if self.executor:
+            self.executor.shutdown(kill_workers=True)
 
 
-def serve() -> None:
-    """Read a function, and answer with its result for each value that follows, until the pipe closes."""
-    function = pickle.load(sys.stdin.buffer)
-    while True:
-        _send(function(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+def _settle_in(function: Callable[[Any], Any]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run to handle
+    _resident.append(function)
 
 
-def _send(value: object, pipe: Any) -> None:
-    pipe.write(pickle.dumps(value))
-    pipe.flush()
+def _call(work: Any) -> Any:
+    return _resident[0](work)

@@ -3,35 +3,23 @@
 import itertools
 import math
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from lineament.batch.processes import Assistants
-from lineament.batch.tasks import Outcome, Result, Task, perform, results_of
-from lineament.cores import core_count
+from lineament.batch.processes import WorkerPool
+from lineament.batch.tasks import Done, Result, Task, Workers, perform_chunk, results_of
+from lineament.core.threads import core_count
 from lineament.model import Model
-
-Done = tuple[list[list[Outcome]], float]
-"""The outcomes of a chunk's tasks, and the seconds that they took."""
 
 LARGEST_CHUNK = 64
 LONG_RUN = 0.3
 """After this many seconds, processes are started to take over from all threads but one."""
-
-
-@dataclass(frozen=True)
-class Workers:
-    start: Callable[[list[Task]], Callable[[], Done]]
-    """Starts on a chunk, and returns the function that waits for it."""
-    window: Callable[[], int]
-    """How many chunks to keep under way."""
-    chunk_seconds: float
-    """Long enough to make up for handing a chunk over, and short enough to share the work evenly."""
 
 
 def run(
@@ -49,17 +37,12 @@ def run(
         yield from _in_order(workers, iter(tasks))
 
 
-def perform_chunk(model: Model, tasks: list[Task]) -> Done:
-    start = time.perf_counter()
-    return [perform(model, task) for task in tasks], time.perf_counter() - start
-
-
 @contextmanager
 def _threads(model: Model, jobs: int) -> Iterator[Workers]:
     if jobs == 1:
         yield Workers(lambda chunk: partial(perform_chunk, model, chunk), lambda: 1, 0.03)
         return
-    pool, assistants = ThreadPoolExecutor(jobs, "lineament"), Assistants(partial(perform_chunk, model))
+    pool, processes = ThreadPoolExecutor(jobs, "lineament"), WorkerPool(partial(perform_chunk, model))
     chunks, begun = itertools.count(), math.inf
 
     def start(chunk: list[Task]) -> Callable[[], Done]:
@@ -68,15 +51,16 @@ def _threads(model: Model, jobs: int) -> Iterator[Workers]:
             return pool.submit(perform_chunk, model, chunk).result
         if next(chunks) == 3 * jobs:  # the first chunk is done, and with it any compiling
             begun = time.perf_counter()
-        if not assistants and time.perf_counter() - begun >= LONG_RUN:
-            assistants.hire(jobs - 1, [replace(chunk[0], drawing=None)])
-        return pool.submit(assistants, chunk).result
+        # A frozen application cannot start a Python of its own.
+        if not processes.executor and time.perf_counter() - begun >= LONG_RUN and not hasattr(sys, "frozen"):
+            processes.start(jobs - 1, [replace(chunk[0], drawing=None)])
+        return pool.submit(processes, chunk).result
 
     try:
         yield Workers(start, lambda: 3 * jobs, 0.05)
     finally:
         pool.shutdown(cancel_futures=True)
-        assistants.close()
+        processes.close()
 
 
 def _in_order(workers: Workers, tasks: Iterator[Task]) -> Iterator[list[Result]]:

@@ -1,15 +1,17 @@
 """The work on one image, which is the same wherever it runs."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lineament.dataset import Box
 from lineament.errors import LineamentError
-from lineament.model import Fit, Model
+from lineament.fit import Fit
+from lineament.formats.lineament_csv import NOT_FOUND, OK
+from lineament.model import Model
+from lineament.plotting.drawing import draw, save_drawing
+from lineament.shapes.boxes import Box
 from lineament.storage.images import ImageSource, Picture
-
-OK, NOT_FOUND = "ok", "not found"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +69,28 @@ def perform(model: Model, task: Task) -> list[Outcome]:
             cause = "out of memory" if isinstance(error, MemoryError) else str(error).removeprefix(f"{picture.name}: ")
             outcomes.append((Fit.missing(model.point_count), cause))
     if task.drawing and not all(error for _, error in outcomes):
-        from lineament.drawing import draw, save_drawing
-
         save_drawing(draw(picture, [fit for fit, _ in outcomes], outlines=model.outlines), task.drawing)
     return outcomes
 
 
 def results_of(task: Task, outcomes: Sequence[Outcome]) -> list[Result]:
     return [Result(task.image, number, fit, error) for number, (fit, error) in enumerate(outcomes)]
+
+
+Done = tuple[list[list[Outcome]], float]
+"""The outcomes of a chunk's tasks, and the seconds that they took."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    start: Callable[[list[Task]], Callable[[], Done]]
+    """Starts on a chunk, and returns the function that waits for it."""
+    window: Callable[[], int]
+    """How many chunks to keep under way."""
+    chunk_seconds: float
+    """Long enough to make up for handing a chunk over, and short enough to share the work evenly."""
+
+
+def perform_chunk(model: Model, tasks: list[Task]) -> Done:
+    start = time.perf_counter()
+    return [perform(model, task) for task in tasks], time.perf_counter() - start

@@ -6,6 +6,7 @@ function, so that `--help` loads no NumPy.
 
 import atexit
 import gc
+import logging
 import os
 from collections.abc import Sequence
 from importlib import import_module
@@ -54,5 +55,7 @@ def _tune_process() -> None:
     # Searching Numba's many objects for garbage, as it loads and at the exit, would be a third of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Dask logs tracebacks of what we recover from, or tell in a line.
+    logging.getLogger("distributed.client").disabled = True
     # The work is shared among our own threads, which those of BLAS would only get in the way of.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

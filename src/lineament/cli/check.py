@@ -15,7 +15,7 @@ def check(data: Data, boxes: Boxes = None, images: ImageFolder = None) -> None:
     The exit status is 1 if there is a problem that stops training.
     """
     from lineament.formats import inspect_dataset
-    from lineament.formats.survey import survey
+    from lineament.formats.datasets.survey import survey
 
     reading = inspect_dataset(data, boxes=boxes, images=images)
     with progress_bar(shown=len(reading.everything) > 1000) as progress:

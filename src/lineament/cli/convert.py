@@ -25,7 +25,8 @@ def convert(
     force: Force = False,
 ) -> None:
     """Write labels in another format, and say what it cannot hold."""
-    from lineament.formats import Guard, format_for, inspect_dataset, write_dataset
+    from lineament.formats import format_for, inspect_dataset, write_dataset
+    from lineament.formats.datasets.guard import Guard
 
     target = format_for(output, to)
     reading = inspect_dataset(data, boxes=boxes, images=images)

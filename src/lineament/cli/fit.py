@@ -1,12 +1,15 @@
 """`lineament fit`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from lineament.cli.options import Boxes, Force, ImageFolder, Jobs, ModelFile, check_report, check_writable
+from lineament.cli.messages import counted, say, working, wrote
+from lineament.cli.options import Boxes, Force, ImageFolder, Jobs, ModelFile, check_report
 from lineament.errors import LineamentError
+from lineament.storage.output import check_writable
 
 
 def fit(
@@ -43,13 +46,21 @@ def fit(
     check_report(report)
     check_writable(draw, is_folder=True)
 
+    from lineament.batch.job import ERRORS, Output, fit_to_files
     from lineament.batch.planning import plan
-    from lineament.cli.fit_run import FitRun, Output
+    from lineament.formats.lineament_csv import NOT_FOUND, OK
     from lineament.model import load
 
-    destination = Output.checked(output, to, covariance=covariance, resume=resume, force=force)
+    destination = Output.checked(output, to, covariance=covariance, resume=resume, force=force, report=report)
     model = load(model_file)
     work = plan(model, paths or [], boxes=boxes or [], pins=pins, image_folder=image_folder, all=all, draw=draw)
     work.inputs += [model_file] if model_file else []
-    if not FitRun(model, work, destination, report, jobs, scheduler).complete():
+    is_long, path = len(work.images) > 1, destination.path
+    with working(shown=is_long and (bool(path) or not sys.stdout.isatty())) as progress:
+        counts = fit_to_files(model, work, destination, jobs=jobs, scheduler=scheduler, progress=progress, notify=say)
+    if path or report or is_long:
+        others = "".join(f"; {counts[kind]:,} {kind}" for kind in (NOT_FOUND, ERRORS) if counts[kind])
+        fitted = f"Fitted {counted(counts[OK], 'object')} in {counted(len(work.images), 'image')}"
+        say(fitted + others + wrote(path, report))
+    if counts[ERRORS]:
         raise Exit(1)

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import typer
 
+from lineament.core.progress import Progress
 from lineament.errors import LineamentError
-from lineament.progress import Progress
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -27,8 +27,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def fail(message: object, status: int = 1) -> NoReturn:
-    for line in str(message).splitlines():
+def wrote(*paths: object) -> str:
+    """The end of a summary."""
+    return f". Wrote {' and '.join(map(str, filter(None, paths)))}" if any(paths) else ""
+
+
+def fail(cause: object, error: BaseException, status: int = 1) -> NoReturn:
+    for line in "; ".join([str(cause), *getattr(error, "__notes__", ())]).splitlines():
         say(f"error: {line}")
     raise typer.Exit(status)
 
@@ -44,30 +49,25 @@ def in_plain_words(command: Callable[..., None]) -> Callable[..., None]:
                 command(**options)
             sys.stdout.flush()
         except LineamentError as error:
-            fail(_with_notes(error, error))
-        except BrokenPipeError:
+            fail(error, error)
+        except BrokenPipeError as error:
             # Python flushes standard output once more as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            fail("the output was closed before the end", BROKEN_PIPE)
+            fail("the output was closed before the end", error, BROKEN_PIPE)
         except OSError as error:
-            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
-            fail(_with_notes(cause, error))
+            fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, error)
         except MemoryError as error:
-            fail(_with_notes("out of memory", error))
+            fail("out of memory", error)
         except KeyboardInterrupt as interruption:
-            fail(_with_notes("interrupted", interruption), INTERRUPTED)
+            fail("interrupted", interruption, INTERRUPTED)
 
     return run
-
-
-def _with_notes(cause: object, error: BaseException) -> str:
-    return "; ".join([str(cause), *getattr(error, "__notes__", ())])
 
 
 @contextmanager
 def working(*, shown: bool = True) -> Iterator[Progress]:
     """A progress bar for work that runs kernels, and a word on the wait if they have to be compiled."""
-    from lineament.compiled import compiling
+    from lineament.core.kernels import compiling
 
     notice = "Compiling for this machine. That takes a while, and is done only once."
     with progress_bar(shown=shown) as progress, compiling(lambda: say(notice)):

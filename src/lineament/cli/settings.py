@@ -1,18 +1,16 @@
-"""A method's settings as options. They are looked up only when a command runs, so that `--help` stays quick."""
+"""A method's settings as options."""
 
-import ast
-import dataclasses
-import inspect
 from collections import deque
-from itertools import pairwise
+
+import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.methods import settings_of
+from lineament.methods import describe_settings
 
 
 def split_settings(arguments: list[str], method: str) -> tuple[list[str], dict[str, str]]:
     """Part the paths from the settings, which are `--name value` or `--name=value`, or for a switch `--[no-]name`."""
-    defaults = _defaults(method)
+    defaults = {name: default for name, default, _ in describe_settings(method)}
     paths, settings, rest = [], {}, deque(arguments)
     while rest:
         argument = rest.popleft()
@@ -37,38 +35,13 @@ def split_settings(arguments: list[str], method: str) -> tuple[list[str], dict[s
     return paths, settings
 
 
-def describe_settings(method: str) -> list[tuple[str, str]]:
-    """Each option with its default, and what it means."""
-    meanings = _field_docstrings(type(settings_of(method)))
-    return [
-        (_with_default(name, default), " ".join(meanings.get(name, "").split()))
-        for name, default in _defaults(method).items()
-    ]
-
-
-def _defaults(method: str) -> dict[str, object]:
-    settings = settings_of(method)
-    return {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
-
-
 def _option(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _with_default(name: str, default: object) -> str:
-    if isinstance(default, bool):
-        return f"{_option(name)} {str(default).lower()}"
-    if default is None or default == "":
-        return f"{_option(name)} ..."
-    return f"{_option(name)} {','.join(map(str, default)) if isinstance(default, tuple) else default}"
-
-
-def _field_docstrings(settings: type) -> dict[str, str]:
-    """Python keeps no docstring of a field, so they are read from the source."""
-    docstrings = {}
-    for base in filter(dataclasses.is_dataclass, reversed(settings.__mro__)):
-        for pair in pairwise(next(ast.iter_child_nodes(ast.parse(inspect.getsource(base)))).body):  # type: ignore[attr-defined]
-            match pair:
-                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                    docstrings[name] = text
-    return docstrings
+def settings_help(method: str) -> list[tuple[str, str]]:
+    """Each option with its default, and what it means."""
+    return [
+        (f"{_option(name)} {','.join(map(str, np.atleast_1d(default))).lower() or '...'}", meaning)
+        for name, default, meaning in describe_settings(method)
+    ]

@@ -1,10 +1,12 @@
 """`lineament track`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from lineament.cli.messages import counted, say, working, wrote
 from lineament.cli.options import Force, ModelFile
 
 
@@ -32,11 +34,16 @@ def track(
     Gives a row for each object in each frame, under an id that it keeps. If the file is damaged or the run is
     interrupted, the rows so far are kept.
     """
-    from lineament.cli.track_run import check_outputs, run
     from lineament.model import load
     from lineament.storage.video import Video
+    from lineament.tracking.writing import check_outputs, track_to_files
 
     boxes = [text.split(",") for text in box or []]
     output = None if output == Path("-") else output
     check_outputs(output, draw, [video, model_file], force)
-    run(load(model_file), Video(video), boxes, output, draw, covariance=covariance, order=order)
+    with working(shown=bool(output) or not sys.stdout.isatty()) as progress:
+        objects, frames, empty = track_to_files(
+            load(model_file), Video(video), boxes, output, draw, covariance=covariance, order=order, progress=progress
+        )
+    summary = f"Tracked {counted(objects, 'object')} in {counted(frames, 'frame')}"
+    say(summary + (f"; {empty:,} with no object" if empty else "") + wrote(output, draw))

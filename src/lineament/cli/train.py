@@ -2,24 +2,34 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
+from typer.core import TyperCommand
 
 from lineament.cli.messages import counted, in_plain_words, print_facts, say, working
-from lineament.cli.options import Boxes, Force, ImageFolder, Jobs, check_writable
-from lineament.cli.settings import describe_settings, split_settings
-from lineament.methods import METHODS
+from lineament.cli.options import Boxes, Force, ImageFolder, Jobs
+from lineament.storage.output import check_writable
 
-COMMAND = {
-    "context_settings": {"ignore_unknown_options": True},
-    "epilog": "\b\nMethods:\n" + "\n".join(f"  {name:7}{method.summary}" for name, method in METHODS.items()),
-}
+
+class _ListingMethods(TyperCommand):
+    """Looks the methods up only for this command's own help, as that loads NumPy."""
+
+    def format_epilog(self, context: Any, formatter: Any) -> None:
+        from lineament.methods import METHODS
+
+        with formatter.section("Methods"):
+            formatter.write_dl([(name, method.summary) for name, method in METHODS.items()])
+
+
+COMMAND = {"context_settings": {"ignore_unknown_options": True}, "cls": _ListingMethods}
 
 
 def show_settings(method: str | None) -> None:
     if method is not None:
-        in_plain_words(lambda: print_facts(describe_settings(method)))()
+        from lineament.cli.settings import settings_help
+
+        in_plain_words(lambda: print_facts(settings_help(method)))()
         raise Exit
 
 
@@ -48,9 +58,11 @@ def train(
     Prints the error to expect on new images, and names the labels that look wrong. Each method has options of its own,
     which --settings lists.
     """
-    from lineament import training
-    from lineament.formats import Guard, inspect_dataset
+    from lineament.cli.settings import split_settings
+    from lineament.formats import inspect_dataset
+    from lineament.formats.datasets.guard import Guard
     from lineament.methods import settings_of
+    from lineament.training import pipeline
 
     data, settings = split_settings([*arguments, *([] if features is None else ["--features", features])], method)
     chosen = settings_of(method, **settings)
@@ -72,7 +84,7 @@ def train(
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     start = time.monotonic()
     with working() as progress:
-        model = training.train(dataset, method, jobs=jobs, seed=seed, progress=progress, terms=terms, **settings)
+        model = pipeline.train(dataset, method, jobs=jobs, seed=seed, progress=progress, terms=terms, **settings)
     model.save(output)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)

@@ -11,9 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lineament.errors import LineamentError
-
-FAILURE = 0.05
-"""A fit whose error is above this has failed."""
+from lineament.shapes.boxes import FAILURE, size_of
 
 FACE_POINTS = 68
 FACE_INTERIOR = [index for index in range(17, FACE_POINTS) if index not in (60, 64)]
@@ -78,7 +76,7 @@ def measure(predicted: ArrayLike, truth: ArrayLike) -> Accuracy:
     predicted, truth = np.asarray(predicted, dtype=float), np.asarray(truth, dtype=float)
     if predicted.shape != truth.shape or truth.ndim != 3 or truth.shape[2] != 2:
         raise LineamentError(f"expected two arrays of (objects, points, 2), not {predicted.shape} and {truth.shape}")
-    sizes = object_sizes(truth)[:, None]
+    sizes = np.where(size_of(truth) > 0, size_of(truth), np.nan)[:, None]
     found = np.isfinite(predicted).all(axis=(1, 2))[:, None]
     distances = np.where(found, np.linalg.norm(predicted - truth, axis=2), sizes)
     distances[np.isnan(truth).any(axis=2)] = np.nan
@@ -98,12 +96,6 @@ def figure_table(figures: Mapping[str, Mapping[str, float]]) -> list[list[str]]:
         [name, *(format(row[key], form) if key in row else "-" for key, (_, form) in shown.items())]
         for name, row in figures.items()
     ]
-
-
-def object_sizes(shapes: np.ndarray) -> np.ndarray:
-    """The mean of the width and height of the box around each shape's known points; NaN if that box is a point."""
-    sizes = (np.fmax.reduce(shapes, axis=-2) - np.fmin.reduce(shapes, axis=-2)).mean(axis=-1)
-    return np.where(sizes > 0, sizes, np.nan)
 
 
 def nearest(candidates: np.ndarray, shape: np.ndarray) -> int:

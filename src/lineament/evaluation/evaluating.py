@@ -1,7 +1,6 @@
 """A model measured against labelled images."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,11 +8,13 @@ import numpy as np
 
 from lineament.batch.running import run
 from lineament.batch.tasks import Hint, Task
-from lineament.dataset import Dataset, Sample
+from lineament.core.progress import Progress, silent
+from lineament.dataset import Dataset, Sample, by_image
 from lineament.errors import LineamentError
-from lineament.evaluation.errors import FAILURE, Accuracy, measure, nearest
-from lineament.model import Fit, Model
-from lineament.progress import Progress, silent
+from lineament.evaluation.errors import Accuracy, measure, nearest
+from lineament.fit import Fit
+from lineament.model import Model
+from lineament.shapes.boxes import FAILURE
 from lineament.storage.images import Picture
 
 
@@ -78,25 +79,21 @@ def evaluate(
     if data.names and sorted(data.names) == sorted(model.names) and data.names != model.names:
         data = _reordered(data, model.names)
 
-    by_image: dict[object, list[int]] = {}
-    for index, sample in enumerate(data):
-        by_image.setdefault(sample.image if isinstance(sample.image, os.PathLike) else id(sample.image), []).append(
-            index
-        )
-    tasks = (_task([data[index] for index in indices], all) for indices in by_image.values())
+    groups = by_image(sample.image for sample in data).values()
+    tasks = (_task([data[index] for index in indices], all) for indices in groups)
     fits = [Fit.missing(model.point_count)] * len(data)
     problems: list[str] = []
-    for done, (results, indices) in enumerate(zip(run(model, tasks, jobs=jobs), by_image.values(), strict=True), 1):
+    for done, (results, indices) in enumerate(zip(run(model, tasks, jobs=jobs), groups, strict=True), 1):
         problems += [f"{Picture(result.image).name}: {result.error}" for result in results if result.error]
         if found := [result.fit for result in results if result.fit.found]:
             for index in indices:
                 fits[index] = found[nearest(np.array([fit.points for fit in found]), data[index].points)]
-        progress("Fitting", done, len(by_image))
+        progress("Fitting", done, len(groups))
     if problems:
         raise LineamentError("\n".join(dict.fromkeys(problems)))
     accuracy = measure([fit.points for fit in fits], data.points)
     # An object that was missed is scored with its neighbour's fit, but is not found by it.
-    for indices in by_image.values():
+    for indices in groups:
         closest_first = sorted(indices, key=accuracy.errors.__getitem__)
         owners = {id(fits[index]): index for index in reversed(closest_first)}
         for index in indices:

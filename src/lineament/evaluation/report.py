@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
 
 from lineament.errors import LineamentError
-from lineament.evaluation.curves import line_style, new_axes, plot_curves
-from lineament.evaluation.errors import FAILURE, figure_table, known_mean
+from lineament.evaluation.curves import plot_curves
+from lineament.evaluation.errors import figure_table, known_mean
 from lineament.evaluation.evaluating import Evaluation
-from lineament.evaluation.pages import Card, chart, gallery, namer, write_page
-from lineament.notebook import GREY, Sketch, modes_html, point_name
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from lineament.plotting.charts import chart, line_style, new_axes
+from lineament.plotting.notebook import modes_html, point_name
+from lineament.plotting.pages import Card, gallery, namer, write_page
+from lineament.plotting.sketch import GREY, Sketch
+from lineament.shapes.boxes import FAILURE
 
 WORST_FITS = 12
 WORST_POINTS = 8
@@ -43,7 +44,7 @@ def write_report(
             "landmarks": _landmarks(evaluation, point_errors[name], largest),
             "worst_points": _worst_points(evaluation, point_errors[name]),
             "worst_fits": gallery(_worst_fits(evaluation), name_of, evaluation.model.outlines, jobs),
-            "modes": modes_html(evaluation.model, MODES),
+            "modes": modes_html(evaluation.model.shape_model, evaluation.model.outlines, MODES),
         }
         for index, (name, evaluation) in enumerate(named.items())
     ]
@@ -64,16 +65,14 @@ def _point_errors(evaluation: Evaluation) -> np.ndarray:
 
 
 def _landmarks(evaluation: Evaluation, errors: np.ndarray, largest: float) -> str:
-    from matplotlib import colormaps, colors
-
     model, mean = evaluation.model, evaluation.model.shape_model.mean
     sketch = Sketch(mean)
     sketch.lines((mean[list(outline)] for outline in model.outlines), GREY, width=0.4)
     widest = min(7, 40 / len(mean) ** 0.5)
     for index in np.argsort(-errors):
-        title = f"point {point_name(model, index)}: {errors[index]:.4f}"
+        title = f"point {point_name(model.names, index)}: {errors[index]:.4f}"
         if np.isnan(share := errors[index] / largest):
-            sketch.dot(mean[index], 1, GREY, f"point {point_name(model, index)}: not measured")
+            sketch.dot(mean[index], 1, GREY, f"point {point_name(model.names, index)}: not measured")
         else:
             colour = colors.to_hex(colormaps["YlOrRd"](0.2 + 0.8 * share))
             sketch.dot(mean[index], max(widest * share, 0.8), colour, title)
@@ -84,7 +83,7 @@ def _landmarks(evaluation: Evaluation, errors: np.ndarray, largest: float) -> st
 
 def _worst_points(evaluation: Evaluation, errors: np.ndarray) -> list[tuple[str, float]]:
     worst = np.argsort(-errors)[:WORST_POINTS]
-    return [(point_name(evaluation.model, index), errors[index]) for index in worst if np.isfinite(errors[index])]
+    return [(point_name(evaluation.model.names, index), errors[index]) for index in worst if np.isfinite(errors[index])]
 
 
 def _worst_fits(evaluation: Evaluation) -> list[Card]:
@@ -118,7 +117,7 @@ def _reliability_chart(named: Mapping[str, Evaluation]) -> str:
     return chart(axes)
 
 
-def _calibration_axes(promised: str, delivered: str) -> "Axes":
+def _calibration_axes(promised: str, delivered: str) -> Axes:
     axes = new_axes(4.6, 4)
     axes.plot((0, 1), (0, 1), color=GREY, linewidth=1, linestyle="--")
     axes.set(xlim=(0, 1.06), ylim=(0, 1.06), xlabel=promised, ylabel=delivered)

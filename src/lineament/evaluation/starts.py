@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from lineament.errors import LineamentError
 from lineament.evaluation.errors import FACE_POINTS
-from lineament.shapes.similarity import as_complex, as_points, fit_poses, size_of
+from lineament.shapes.boxes import size_of
+from lineament.shapes.similarity import as_complex, as_points, fit_poses
 
 FACE_ANCHORS = 0, 8, 16
 """The jaw's two ends and the chin."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import Entry, Format, Holds, Item
-from lineament.formats.document import Document
+from lineament.formats.common.document import Document
+from lineament.formats.common.format import Entry, Format, Holds, Item
 
 
 def _recognises(document: Document) -> bool:

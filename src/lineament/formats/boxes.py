@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from lineament.dataset import Box, checked_box
 from lineament.errors import LineamentError
-from lineament.formats.document import Document
-from lineament.formats.paths import ImageFinder, Mention, PathLike, Paths, as_paths, identity
-from lineament.formats.results import BOX_COLUMNS
-from lineament.formats.table import Table
+from lineament.formats.common.document import Document
+from lineament.formats.common.table import BOX_COLUMNS, Table
+from lineament.shapes.boxes import Box, checked_box
+from lineament.storage.finder import ImageFinder, Mention
+from lineament.storage.paths import PathLike, Paths, as_paths, identity
 
 _COLUMNS = ("image", *BOX_COLUMNS)
 

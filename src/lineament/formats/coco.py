@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import Entry, Format, Holds, Item, by_image, labelled, rounded
-from lineament.formats.document import Document
+from lineament.formats.common.document import Document
+from lineament.formats.common.format import Entry, Format, Holds, Item, image_groups, labelled, rounded
 
 
 def _read(document: Document) -> Iterator[Entry]:
@@ -43,7 +43,7 @@ def _read(document: Document) -> Iterator[Entry]:
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for key, group in enumerate(by_image(items), 1):
+    for key, group in enumerate(image_groups(items), 1):
         width, height = group[0].picture.size
         images.append({"id": key, "file_name": group[0].image, "width": width, "height": height})
         for item in labelled(group):

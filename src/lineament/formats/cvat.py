@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import MISSING, Entry, Format, Holds, Item, by_image, labelled, xml_text
-from lineament.formats.document import Document, line_of, stated_size
+from lineament.formats.common.document import Document, line_of, stated_size
+from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item, image_groups, labelled, xml_text
 
 
 def _read(document: Document) -> Iterator[Entry]:
@@ -75,7 +75,7 @@ def _write(items: Sequence[Item], names: Sequence[str]) -> str:
         label = SubElement(labels, "label")
         for tag, text in (fields | {"attributes": ""}).items():
             SubElement(label, tag).text = text
-    for key, group in enumerate(by_image(items)):
+    for key, group in enumerate(image_groups(items)):
         width, height = map(str, group[0].picture.size)
         image = SubElement(root, "image", id=str(key), name=group[0].image, width=width, height=height)
         for item in labelled(group):

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import Entry, Format, Holds, Item, by_image
-from lineament.formats.document import Document
-from lineament.formats.paths import as_path_text
-from lineament.formats.table import Table, as_text, cells_of, csv_text, from_text
+from lineament.formats.common.document import Document
+from lineament.formats.common.format import Entry, Format, Holds, Item, image_groups
+from lineament.formats.common.table import Table, as_path_text, as_text, cells_of, csv_text, from_text
 
 
 def _table(document: Document) -> Table | None:
@@ -58,7 +57,7 @@ def _path_cell(item: Item) -> str:
 
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
-    groups = by_image(items)
+    groups = image_groups(items)
     animals = max(map(len, groups))
     width = 2 * len(names)
     rows = [["scorer", *["lineament"] * width * animals]]

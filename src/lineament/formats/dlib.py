@@ -5,9 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement
 
-from lineament.formats.base import Entry, Format, Holds, Item, by_image, labelled, numbered, plain, xml_text
-from lineament.formats.document import Document, line_of, number, stated_size
-from lineament.formats.paths import natural_key
+from lineament.formats.common.document import Document, line_of, number, stated_size
+from lineament.formats.common.format import (
+    Entry,
+    Format,
+    Holds,
+    Item,
+    image_groups,
+    labelled,
+    numbered,
+    plain,
+    xml_text,
+)
+from lineament.storage.paths import natural_key
 
 _COMMENT = "Points: "  # imglab keeps the comment, which lists the points in order under their own names
 
@@ -55,7 +65,7 @@ def _write(items: Sequence[Item], names: Sequence[str]) -> str:
     SubElement(root, "comment").text = _COMMENT + json.dumps(names)
     images = SubElement(root, "images")
     names = _part_names(names)
-    for group in by_image(items):
+    for group in image_groups(items):
         image = SubElement(images, "image", file=group[0].image)
         for item in labelled(group):
             left, top, right, bottom = map(round, item.bounds)

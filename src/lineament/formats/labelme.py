@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import MISSING, Entry, Format, Holds, Item, labelled, rounded
-from lineament.formats.document import Document
-from lineament.formats.paths import natural_key
+from lineament.formats.common.document import Document
+from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item, labelled, rounded
+from lineament.storage.paths import natural_key
 
 _ORDER = "pointOrder"  # LabelMe keeps a key that it does not know when it saves the file again
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import MISSING, Entry, Format, Holds, Item, rounded
-from lineament.formats.document import Document
+from lineament.formats.common.document import Document
+from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item, rounded
 
 
 def _recognises(document: Document) -> bool:

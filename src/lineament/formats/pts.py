@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import Entry, Format, Holds, Item
-from lineament.formats.document import Document
+from lineament.formats.common.document import Document
+from lineament.formats.common.format import Entry, Format, Holds, Item
 
 _HEADER = re.compile(r"(version|n_points|image_size_[xy])\s*:\s*(\S*)\s*\{?", re.IGNORECASE)
 

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.base import MISSING, Entry, Format, Holds, Item
-from lineament.formats.document import Document, number
+from lineament.formats.common.document import Document, number
+from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item
 
 _START = re.compile(r"^[ \t]*LM3?[ \t]*=", re.IGNORECASE | re.MULTILINE)
 _FIELD = re.compile(r"([A-Za-z]\w*)\s*=\s*(.*)")

@@ -13,17 +13,18 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from lineament import simd
-from lineament.compiled import kernel
-from lineament.imaging.sampling import LANES, clamp
-from lineament.records import Record, _aligned_copy
-from lineament.simd import floor, load, maximum, splat, store, total
+from lineament.core import simd
+from lineament.core.kernels import clamp, kernel
+from lineament.core.matrices import padded
+from lineament.core.records import Record, aligned_copy
+from lineament.core.simd import LANES, floor, load, maximum, splat, store, total
 
 BLOCK = 6
-"""Places computed together. Their sums fill 12 of the 16 registers of AVX2."""
+"""Windows computed together. Their sums fill 12 of the 16 registers of AVX2."""
 CONTRAST_FLOOR = 0.05
 """The share of all patches' variance that is added to each one's, so that a blank patch stays blank."""
 LARGEST_WEIGHT = 4095
+"""Of a rounded weight. Larger ones would leave too few of a sum's 32 bits for the inputs."""
 _SHORT, _SUMS = ir.IntType(16), ir.VectorType(simd.INDEX, LANES)
 
 
@@ -46,18 +47,37 @@ class Layer(Record):
         _, height, width, _, outputs = self.require_array("weights", np.int16, None, None, None, None, None)
         self.require_array("biases", np.float32, None, outputs)
         self.require(self.weights.size and height == width, "a square kernel")
-        self.require(isinstance(self.stride, int) and 1 <= self.stride <= height, "a stride within its kernel")
+        self.require_range("stride", range(1, height + 1))
+
+
+_LAYER = np.dtype(
+    [
+        ("first_window", np.int64),  # where the layer's part of each of the program's arrays begins
+        ("first_weight", np.int64),
+        ("first_bias", np.int64),
+        ("windows", np.int64),  # in all patches together
+        ("window_rows", np.int64),
+        ("row_pairs", np.int64),  # pairs of inputs in a window's row
+        ("row_stride", np.int64),
+        ("output_channels", np.int64),
+        ("weight_stride", np.int64),  # from one window to the next; 0 where they share
+        ("bias_stride", np.int64),
+        ("weight_unit", np.float32),
+        ("input_limit", np.float32),  # the largest whole input with which no sum overflows
+        ("output_floor", np.float32),  # 0 for a rectifier
+    ],
+    align=True,
+)
 
 
 class Program(NamedTuple):
     """Layers as `run` reads them."""
 
-    table: np.ndarray
-    places: np.ndarray
+    layers: np.ndarray
+    window_starts: np.ndarray
     """Where in a layer's input each of its windows starts."""
     weights: np.ndarray
-    numbers: np.ndarray
-    """Each layer's unit, its largest whole input, its lowest output, and its biases."""
+    biases: np.ndarray
 
 
 def assemble(owner: Record, layers: Sequence[Layer], patches: int, side: int, channels: int) -> Program:
@@ -65,39 +85,27 @@ def assemble(owner: Record, layers: Sequence[Layer], patches: int, side: int, ch
 
     Layers that do not fit each other are refused in the name of their owner.
     """
-    table = []
-    places: list[np.ndarray] = []
-    weights: list[np.ndarray] = []
-    numbers: list[np.ndarray] = []
+    rows = []
+    starts, weights, biases = arrays = [[np.empty(0, kind)] for kind in (np.int32, np.int16, np.float32)]
     for layer in layers:
-        owner.require(isinstance(layer, Layer), "layers")
         groups, window, _, inputs, outputs = layer.weights.shape
-        owner.require(
-            inputs == channels and window <= side and window * inputs % 2 == 0, "each layer to fit the one before"
-        )
+        owner.require(inputs == channels and window <= side and window * inputs % 2 == 0, "layers that fit each other")
         steps = np.arange(0, side - window + 1, layer.stride)
-        owners = (1, patches) if len(steps) == 1 else (1,)
-        owner.require(groups in owners and len(layer.biases) in owners, "weights for all patches, or for each")
-        starts = ((np.arange(patches)[:, None, None] * side + steps[:, None]) * side + steps).ravel() * inputs
-        spare = -outputs % LANES
-        channels = outputs + spare
-        table.append(
-            [
-                *(sum(map(len, parts)) for parts in (places, weights, numbers)),
-                *(len(starts), window, window * inputs // 2, side * inputs, channels),
-                *(int(groups > 1) * window * window * inputs * channels, int(len(layer.biases) > 1) * channels),
-            ]
-        )
-        matrices = np.pad(layer.weights.reshape(groups, -1, outputs), ((0, 0), (0, 0), (0, spare)))
-        places.append(starts)
+        allowed = (1, patches) if len(steps) == 1 else (1,)
+        owner.require(groups in allowed and len(layer.biases) in allowed, "weights for all patches, or for each")
+        channels = padded(outputs)
+        matrices = np.pad(layer.weights.reshape(groups, -1, outputs), ((0, 0), (0, 0), (0, channels - outputs)))
+        firsts = [sum(map(len, parts)) for parts in arrays]
+        geometry = patches * len(steps) ** 2, window, window * inputs // 2, side * inputs, channels
+        strides = (groups > 1) * matrices[0].size, (len(layer.biases) > 1) * channels
+        input_limit = min(32_000, 2e9 // (abs(matrices.astype(np.int32)).sum(1).max() + 1))
+        rows.append((*firsts, *geometry, *strides, layer.unit, input_limit, 0 if layer.rectified else -np.inf))
+        starts.append(((np.arange(patches)[:, None, None] * side + steps[:, None]) * side + steps).ravel() * inputs)
         weights.append(matrices.reshape(groups, -1, 2, channels // LANES, LANES).transpose(0, 3, 1, 4, 2).ravel())
-        biases = np.pad(layer.biases, ((0, 0), (0, spare))).ravel()
-        largest = min(32_000, 2e9 // (abs(matrices.astype(np.int32)).sum(1).max() + 1))  # no sum can overflow
-        numbers.append(np.concatenate([[layer.unit, largest, 0 if layer.rectified else -np.inf], biases]))
+        biases.append(np.pad(layer.biases, ((0, 0), (0, channels - outputs))).ravel())
         side = len(steps)
-    owner.require(table and side == 1, "layers that end in one vector a patch")
-    columns = ([table], np.int64), (places, np.int32), (weights, np.int16), (numbers, np.float32)
-    return Program(*(_aligned_copy(np.concatenate(parts, dtype=kind)) for parts, kind in columns))
+    owner.require(rows and side == 1, "layers that end in one vector a patch")
+    return Program(np.array(rows, _LAYER), *(aligned_copy(np.concatenate(a, dtype=a[0].dtype)) for a in arrays))
 
 
 @simd.instruction
@@ -112,10 +120,10 @@ def _store_whole(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @simd.instruction
-def _dot_products(typing: Any, x: Any, places: Any, weights: Any, cursor: Any, window: Any, count: Any) -> Any:
-    """A vector of `LANES` outputs for each of `count` places.
+def _dot_products(typing: Any, x: Any, window_starts: Any, weights: Any, cursor: Any, window: Any, count: Any) -> Any:
+    """A vector of `LANES` outputs for each of `count` windows.
 
-    `cursor` has the index of the first place and of the first weight. `window` has a window's rows, the pairs of
+    `cursor` has the index of the first window and of the first weight. `window` has a window's rows, the pairs of
     inputs in a row, and the step between rows. Products are added in pairs, which x86 does in one instruction.
     """
     result = types.UniTuple(simd.Vector(LANES), count.literal_value)
@@ -145,43 +153,54 @@ def _dot_products(typing: Any, x: Any, places: Any, weights: Any, cursor: Any, w
         floats = [builder.sitofp(builder.load(cell), ir.VectorType(simd.FLOAT, LANES)) for cell in sums]
         return context.make_tuple(builder, result, floats)
 
-    return result(x, places, weights, cursor, window, count), emit
+    return result(x, window_starts, weights, cursor, window, count), emit
 
 
 @kernel
-def run(table: np.ndarray, places: np.ndarray, weights: np.ndarray, numbers: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """A program's flat output for a flat input."""
+def run(program: Program, x: np.ndarray) -> np.ndarray:
+    """A program's flat output for a flat input. For each window w of the input, and each output channel c:
+
+    y[w, c] = max(unit / gain * sum_k round(gain x[w, k]) W[k, c] + bias[c], floor)
+
+    The gain brings the largest input to the layer's limit, so that the sums use all of their 32 bits.
+    """
+    layers, window_starts, weights, biases = program
     peaks = np.empty(LANES, np.float32)
-    for layer in range(len(table)):
-        first_place, first_weight, first_number = table[layer, 0], table[layer, 1], table[layer, 2]
-        count, window = table[layer, 3], (table[layer, 4], table[layer, 5], table[layer, 6])
-        outputs, weight_step, bias_step = table[layer, 7], table[layer, 8], table[layer, 9]
-        unit, largest, lowest = numbers[first_number], numbers[first_number + 1], numbers[first_number + 2]
+    for layer in layers:
+        window_shape, limit = (layer.window_rows, layer.row_pairs, layer.row_stride), layer.input_limit
         peak = splat(1e-20, LANES)
         for at in range(0, len(x), LANES):
             peak = maximum(maximum(load(x, at, LANES), 0 - load(x, at, LANES)), peak)
         store(peaks, 0, peak)
-        gain = largest / peaks[0]
+        gain = limit / peaks[0]
         for lane in range(LANES):
-            gain = gain if gain * peaks[lane] <= largest else largest / peaks[lane]
+            gain = gain if gain * peaks[lane] <= limit else limit / peaks[lane]
         whole = np.empty(len(x), np.int16)
         for at in range(0, len(x), LANES):
-            _store_whole(whole, at, floor(maximum(load(x, at, LANES) * gain + 0.5, -largest)))
-        x, unit, place = np.empty(count * outputs, np.float32), unit / gain, 0
-        while place < count:
-            together = weight_step == 0 and count >= BLOCK
-            place = count - BLOCK if together and place > count - BLOCK else place
-            for channel in range(0, outputs, LANES):
-                cursor = first_place + place, first_weight + place * weight_step + 2 * channel * window[0] * window[1]
-                to, bias = place * outputs + channel, first_number + 3 + place * bias_step + channel
-                if together:
-                    for sums in _dot_products(whole, places, weights, cursor, window, BLOCK):
-                        store(x, to, maximum(sums * unit + load(numbers, bias, LANES), lowest))
-                        to, bias = to + outputs, bias + bias_step
+            _store_whole(whole, at, floor(maximum(load(x, at, LANES) * gain + 0.5, -limit)))
+
+        windows, channels, bias_stride, lowest = (
+            layer.windows,
+            layer.output_channels,
+            layer.bias_stride,
+            layer.output_floor,
+        )
+        x, unit, window = np.empty(windows * channels, np.float32), layer.weight_unit / gain, 0
+        in_blocks = layer.weight_stride == 0 and windows >= BLOCK
+        while window < windows:
+            window = windows - BLOCK if in_blocks and window > windows - BLOCK else window
+            for channel in range(0, channels, LANES):
+                weight = window * layer.weight_stride + 2 * channel * layer.window_rows * layer.row_pairs
+                cursor = layer.first_window + window, layer.first_weight + weight
+                to, bias = window * channels + channel, layer.first_bias + window * bias_stride + channel
+                if in_blocks:
+                    for sums in _dot_products(whole, window_starts, weights, cursor, window_shape, BLOCK):
+                        store(x, to, maximum(sums * unit + load(biases, bias, LANES), lowest))
+                        to, bias = to + channels, bias + bias_stride
                 else:
-                    sums = _dot_products(whole, places, weights, cursor, window, 1)[0]
-                    store(x, to, maximum(sums * unit + load(numbers, bias, LANES), lowest))
-            place += BLOCK if together else 1
+                    sums = _dot_products(whole, window_starts, weights, cursor, window_shape, 1)[0]
+                    store(x, to, maximum(sums * unit + load(biases, bias, LANES), lowest))
+            window += BLOCK if in_blocks else 1
     return x
 
 

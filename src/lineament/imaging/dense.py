@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lineament.imaging.orientation import CHANNELS, view_grid
+from lineament.imaging.orientation import CHANNELS, orientation_cells
 from lineament.imaging.sampling import resample
 from lineament.shapes.similarity import Pose, compose
 
@@ -13,9 +13,9 @@ FeatureName = Literal["orientation", "es", "ni"]
 
 TINY = 1e-30
 FAINT = 0.4
-"""A place with less than about this share of its view's mean contrast is not stretched to full contrast."""
+"""A place with less than about this share of its grid's mean contrast is not stretched to full contrast."""
 COARSE = 3_000
-"""A view of fewer cells can afford three samples across each, which aliases less than two."""
+"""A grid of fewer cells can afford three samples across each, which aliases less than two."""
 
 
 class Features(NamedTuple):
@@ -52,7 +52,7 @@ def edge_structure(source: np.ndarray, pose: Pose, rows: int, columns: int) -> n
 def orientations(source: np.ndarray, pose: Pose, rows: int, columns: int) -> np.ndarray:
     """Cells of gradient orientations, each divided by the contrast of the 5x5 cells around it, and square-rooted."""
     pool = 3 if rows * columns < COARSE else 2
-    cells, _, contrast = view_grid(source, _widened(pose, 2), pool, rows + 4, columns + 4)
+    cells, _, contrast = orientation_cells(source, _widened(pose, 2), pool, rows + 4, columns + 4)
     maps = np.ascontiguousarray(cells.transpose(2, 0, 1))
     around = maps.sum(0)
     for _ in range(4):

@@ -2,23 +2,25 @@
 
 import numpy as np
 
-from lineament.compiled import kernel
-from lineament.imaging.sampling import LANES, clamp, resample
-from lineament.shapes.similarity import Pose, compose, invert
-from lineament.simd import element, load, maximum, minimum, splat, sqrt, store, total
+from lineament.core.kernels import clamp, kernel
+from lineament.core.simd import LANES, element, load, maximum, minimum, splat, sqrt, store, total
+from lineament.imaging.sampling import resample
+from lineament.shapes.similarity import Pose, compose, invert, map_point
 
 CHANNELS = 8
+POOL = 2
+"""Samples across a cell, where points are fitted. Fewer alias, and more only cost time."""
 FAINT = 0.1
-"""A patch with less than about this share of its view's mean contrast is not stretched to full contrast."""
+"""A patch with less than about this share of its grid's mean contrast is not stretched to full contrast."""
 FARTHEST = 2.5
-"""A view ends this many object sizes from the object's centre, wherever wild points may be."""
+"""A grid ends this many object sizes from the object's centre, wherever wild points may be."""
 
 # A gradient between two directions is a sum of their unit vectors. A direction's share is the gradient's cross product
 # with the direction on the far side, which is the smaller of its cross products with the two neighbours.
 _AFTER, _BEFORE = (np.arange(CHANNELS) + 1) * np.pi / 4, (np.arange(CHANNELS) - 1) * np.pi / 4
 _CROSS = np.array([np.sin(_AFTER), -np.cos(_AFTER), -np.sin(_BEFORE), np.cos(_BEFORE)], np.float32)
 
-View = tuple[np.ndarray, Pose, float]
+CellGrid = tuple[np.ndarray, Pose, float]
 """(rows, columns, 8) cells, the pose from the image to those cells, and a cell's mean contrast."""
 
 
@@ -33,9 +35,8 @@ def pool_orientations(frame: np.ndarray, pool: int, rows: int, columns: int) -> 
     contrast = splat(0, CHANNELS)
     for row in range(rows):
         for line in range(pool):
-            centre = (row * pool + line + 1) * stride + 1
-            for x in range(0, columns * pool, LANES):
-                at = centre + x
+            for x in range(0, columns * pool + 1, LANES):
+                at = (row * pool + line + 1) * stride + x
                 store(slopes, 2 * line * span + x, load(frame, at + 1, LANES) - load(frame, at - 1, LANES))
                 store(
                     slopes, (2 * line + 1) * span + x, load(frame, at + stride, LANES) - load(frame, at - stride, LANES)
@@ -43,7 +44,7 @@ def pool_orientations(frame: np.ndarray, pool: int, rows: int, columns: int) -> 
         for column in range(columns):
             cell = splat(0, CHANNELS)
             for line in range(pool):
-                for x in range(column * pool, (column + 1) * pool):
+                for x in range(column * pool + 1, (column + 1) * pool + 1):
                     dx, dy = element(slopes, 2 * line * span + x), element(slopes, (2 * line + 1) * span + x)
                     cell += maximum(minimum(after_x * dx + after_y * dy, before_x * dx + before_y * dy), 0)
             store(cells, (row * columns + column) * CHANNELS, cell)
@@ -52,7 +53,7 @@ def pool_orientations(frame: np.ndarray, pool: int, rows: int, columns: int) -> 
 
 
 @kernel
-def view_grid(source: np.ndarray, to_image: Pose, pool: int, rows: int, columns: int) -> View:
+def orientation_cells(source: np.ndarray, to_image: Pose, pool: int, rows: int, columns: int) -> CellGrid:
     """The cells whose (column, row) is centred on `to_image` of that position."""
     corner = -(pool + 1) / (2 * pool)
     frame = resample(source, compose(to_image, (1 / pool, 0.0, corner, corner)), rows * pool + 2, columns * pool + 2)
@@ -60,21 +61,21 @@ def view_grid(source: np.ndarray, to_image: Pose, pool: int, rows: int, columns:
     return cells, invert(to_image), contrast
 
 
-def view_object(source: np.ndarray, pose: Pose, points: np.ndarray, across: int, pool: int, margin: int) -> View:
+def cells_around(source: np.ndarray, pose: Pose, points: np.ndarray, across: int, margin: int) -> CellGrid:
     """Upright cells, `across` to the object's size, that reach `margin` cells beyond its points."""
     # No kernel itself, as a kernel compiles all that it calls once more.
     to_image, rows, columns = _grid_around(pose, points, across, margin)
-    return view_grid(source, to_image, pool, rows, columns)
+    return orientation_cells(source, to_image, POOL, rows, columns)
 
 
 @kernel
 def _grid_around(pose: Pose, points: np.ndarray, across: int, margin: int) -> tuple[Pose, int, int]:
-    a, b, tx, ty = invert(pose)
+    to_frame = invert(pose)
     left = top = FARTHEST
     right = bottom = -FARTHEST
     for i in range(len(points)):
-        x = clamp(a * points[i, 0] - b * points[i, 1] + tx, -FARTHEST, FARTHEST)
-        y = clamp(b * points[i, 0] + a * points[i, 1] + ty, -FARTHEST, FARTHEST)
+        x, y = map_point(to_frame, points[i, 0], points[i, 1])
+        x, y = clamp(x, -FARTHEST, FARTHEST), clamp(y, -FARTHEST, FARTHEST)
         left, right = x if x < left else left, x if x > right else right
         top, bottom = y if y < top else top, y if y > bottom else bottom
     # The grid is fixed to the object's centre, so that features change smoothly as points move.
@@ -84,17 +85,17 @@ def _grid_around(pose: Pose, points: np.ndarray, across: int, margin: int) -> tu
 
 
 @kernel
-def describe(view: View, points: np.ndarray, side: int, out: np.ndarray) -> None:
+def describe(grid: CellGrid, points: np.ndarray, side: int, out: np.ndarray) -> None:
     """Write, for each point in turn, the `side` x `side` cells around it as a vector of length 1 at most.
 
-    `side` is even, and the view is larger. The cells are interpolated, divided by their sum, and square-rooted.
+    `side` is even, and the grid is larger. The cells are interpolated, divided by their sum, and square-rooted.
     """
-    cells, (a, b, tx, ty), contrast = view
+    cells, to_cells, contrast = grid
     rows, columns = cells.shape[0], cells.shape[1]
     stride, line, half = columns * CHANNELS, side * CHANNELS, (side - 1) / 2
     for i in range(len(points)):
-        x = clamp(a * points[i, 0] - b * points[i, 1] + tx - half, 0.0, columns - side - 0.001)
-        y = clamp(b * points[i, 0] + a * points[i, 1] + ty - half, 0.0, rows - side - 0.001)
+        x, y = map_point(to_cells, points[i, 0], points[i, 1])
+        x, y = clamp(x - half, 0.0, columns - side - 0.001), clamp(y - half, 0.0, rows - side - 0.001)
         across, down = splat(x - int(x), LANES), splat(y - int(y), LANES)
         summed, first = splat(0, LANES), i * side * line
         for column in range(0, line, LANES):
@@ -115,9 +116,9 @@ def describe(view: View, points: np.ndarray, side: int, out: np.ndarray) -> None
 
 
 @kernel
-def halve(view: View) -> View:
-    """The same view with cells twice as large."""
-    cells, to_cells, contrast = view
+def halve(grid: CellGrid) -> CellGrid:
+    """The same grid with cells twice as large."""
+    cells, to_cells, contrast = grid
     rows, columns, stride = cells.shape[0] // 2, cells.shape[1] // 2, cells.shape[1] * CHANNELS
     larger = np.empty((rows, columns, CHANNELS), np.float32)
     for row in range(rows):

@@ -5,14 +5,13 @@ A plane's cell (column, row) is centred on `to_image` of that position. Planes a
 
 import numpy as np
 
-from lineament.compiled import kernel, variable
-from lineament.imaging.orientation import CHANNELS, FAINT, view_grid
-from lineament.imaging.sampling import LANES, resample
+from lineament.core.kernels import kernel, variable
+from lineament.core.matrices import ROW_BLOCK
+from lineament.core.simd import LANES, element, load, splat, sqrt, store
+from lineament.imaging.orientation import CHANNELS, FAINT, POOL, orientation_cells
+from lineament.imaging.sampling import resample
 from lineament.shapes.similarity import Pose
-from lineament.simd import element, load, splat, sqrt, store
 
-ROW_BLOCK = 4
-POOL = 2
 RADIUS = 3
 """Contrast is measured this many cells each way."""
 
@@ -51,7 +50,7 @@ def grey_planes(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> 
 @kernel
 def orientation_planes(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> np.ndarray:
     """(8, rows, columns): the square root of each orientation's share of the local contrast."""
-    cells, _, contrast = view_grid(source, to_image, variable(POOL), rows, columns)
+    cells, _, contrast = orientation_cells(source, to_image, variable(POOL), rows, columns)
     planes, sums = np.empty((CHANNELS, rows, columns), np.float32), np.empty((rows, columns), np.float32)
     area = rows * columns
     flat = planes.reshape(CHANNELS, area)
@@ -63,7 +62,7 @@ def orientation_planes(source: np.ndarray, to_image: Pose, rows: int, columns: i
         for channel in range(CHANNELS):
             summed += load(planes, channel * area + at, LANES)
         store(sums, at, summed)
-    sums = local_mean(sums, np.int64(RADIUS))  # type: ignore[arg-type]
+    sums = local_mean(sums, variable(RADIUS))
     for at in range(0, area, LANES):
         scale = 1 / (load(sums, at, LANES) + (FAINT * contrast + 1e-30))
         for to in range(at, planes.size, area):

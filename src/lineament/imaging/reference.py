@@ -7,16 +7,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
-from lineament.compiled import kernel
-from lineament.imaging.sampling import LANES
+from lineament.core.kernels import kernel
+from lineament.core.matrices import dot
+from lineament.core.records import Record
+from lineament.core.simd import LANES, bilinear, element, load, maximum, minimum, ramp, splat, store, total
 from lineament.imaging.warps import WARPS, WarpName, rim
-from lineament.records import Record
 from lineament.shapes.shape_model import POSE_PARAMETERS
-from lineament.shapes.similarity import Pose, compose, fit_pose, invert, transform
-from lineament.simd import bilinear, element, load, maximum, minimum, ramp, splat, store, total
+from lineament.shapes.similarity import Pose, compose, fit_pose, offsets_in_frame, transform
 
 LEAST_ACROSS, MOST_ACROSS = 8, 400
+
+
+SparseWarp = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""A frame's mean and pixels, then its weights without their zeros: the range of entries of each run of `LANES` pixels,
+and each entry's landmark and weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +64,12 @@ class ReferenceFrame(Record):
         return np.ascontiguousarray(np.add(self.cells[::-1].T, self.corner).T / self.across, np.float32)
 
     @cached_property
-    def _blocks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The weights without their zeros: each run of pixels' range of entries, and each entry's point and weights."""
+    def _sparse(self) -> SparseWarp:
         firsts = np.minimum(np.arange(0, self.size, LANES), self.size - LANES)
         runs = self.weights[:, firsts[:, None] + np.arange(LANES)].swapaxes(0, 1)
         run, point = np.nonzero(runs.any(2))
-        return np.searchsorted(run, np.arange(len(firsts) + 1)), point.copy(), runs[run, point]
+        ranges = np.searchsorted(run, np.arange(len(firsts) + 1))
+        return self.mean, self.pixels, ranges, point.copy(), runs[run, point]
 
     @cached_property
     def _differences(self) -> tuple[np.ndarray, np.ndarray]:
@@ -77,11 +83,12 @@ class ReferenceFrame(Record):
 
     def warp(self, maps: np.ndarray, to_maps: Pose, points: np.ndarray) -> np.ndarray:
         """The texture under `points` of (channels, rows, columns) maps. `to_maps` takes the points to their pixels."""
-        return _warp(maps, to_maps, points, self.mean, self.pixels, *self._blocks)
+        return _warp(maps, to_maps, points, self._sparse)
 
     def places(self, points: np.ndarray) -> np.ndarray:
         """(pixels, 2): where in the image the warp to these points takes each pixel."""
-        pose, offsets = displacements(self.mean, points)
+        pose = fit_pose(self.mean, points)
+        offsets = offsets_in_frame(pose, points, self.mean)
         return transform(pose, self.pixels.T + self.weights.T @ offsets.reshape(-1, 2).astype(np.float32))
 
     def motion(self, basis: np.ndarray) -> np.ndarray:
@@ -102,7 +109,7 @@ class ReferenceFrame(Record):
 
     def correlate(self, gradient: np.ndarray, basis: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """`rows @ jacobian(gradient, motion(basis)).T` for (count, length) rows, by way of the warp's sparsity."""
-        return _correlate(gradient, rows, basis, self.mean, self.pixels, *self._blocks)
+        return _correlate(gradient, rows, basis, self._sparse)
 
     def composition(self, basis: np.ndarray) -> np.ndarray:
         """(k, k, modes): a step p of the frame, warped by a shape of weights w, is the step `p + (this @ w) @ p`.
@@ -124,15 +131,13 @@ class ReferenceFrame(Record):
 
 def reference_frame(mean: np.ndarray, across: int, margin: float, warp: WarpName) -> ReferenceFrame:
     """The pixels within `margin` object sizes of the mean shape's convex hull, or within a pixel if that is more."""
-    from scipy.ndimage import binary_opening
-    from scipy.spatial import Delaunay
 
     margin = max(margin, 1.1 / across)
     corners, _ = rim(mean, margin)
     (left, top), (right, bottom) = np.ceil(corners.min(0) * across), np.floor(corners.max(0) * across)
     grid = np.stack(np.meshgrid(np.arange(left, right + 1), np.arange(top, bottom + 1)), -1) / across
     # A pixel that sticks out alone would have no neighbour to take a difference with.
-    mask = binary_opening(Delaunay(corners).find_simplex(grid) >= 0, np.ones((2, 2)))
+    mask = scipy.ndimage.binary_opening(scipy.spatial.Delaunay(corners).find_simplex(grid) >= 0, np.ones((2, 2)))
     weights = WARPS[warp](mean, grid[*_in_order(mask)], margin).astype(np.float32)
     return ReferenceFrame(mean, across, mask.astype(np.uint8), (int(left), int(top)), weights)
 
@@ -144,29 +149,10 @@ def _in_order(mask: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def displacements(mean: np.ndarray, points: np.ndarray) -> tuple[Pose, np.ndarray]:
-    """The points' pose, and how far each is from the mean shape in the object's frame, as (2n,)."""
-    pose, offsets = fit_pose(mean, points), np.empty(mean.size)
-    a, b, tx, ty = invert(pose)
-    for i in range(len(mean)):
-        offsets[2 * i] = a * points[i, 0] - b * points[i, 1] + tx - mean[i, 0]
-        offsets[2 * i + 1] = b * points[i, 0] + a * points[i, 1] + ty - mean[i, 1]
-    return pose, offsets
-
-
-@kernel
-def _warp(
-    maps: np.ndarray,
-    to_maps: Pose,
-    points: np.ndarray,
-    mean: np.ndarray,
-    pixels: np.ndarray,
-    ranges: np.ndarray,
-    owners: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    pose, offsets = displacements(mean, points)
-    a, b, tx, ty = compose(to_maps, pose)
+def _warp(maps: np.ndarray, to_maps: Pose, points: np.ndarray, warp: SparseWarp) -> np.ndarray:
+    mean, pixels, ranges, landmarks, weights = warp
+    pose = fit_pose(mean, points)
+    offsets, (a, b, tx, ty) = offsets_in_frame(pose, points, mean), compose(to_maps, pose)
     (channels, rows, columns), size = maps.shape, pixels.shape[1]
     stacked, texture = maps.reshape(channels * rows, columns), np.empty(channels * size, np.float32)
     for run in range(len(ranges) - 1):
@@ -174,8 +160,8 @@ def _warp(
         u, v = load(pixels, first, LANES), load(pixels, size + first, LANES)
         for entry in range(ranges[run], ranges[run + 1]):
             shares = load(weights, entry * LANES, LANES)
-            u += shares * element(offsets, 2 * owners[entry])
-            v += shares * element(offsets, 2 * owners[entry] + 1)
+            u += shares * element(offsets, 2 * landmarks[entry])
+            v += shares * element(offsets, 2 * landmarks[entry] + 1)
         x = minimum(maximum(u * a - v * b + tx, 0), columns - 1.01)
         y = minimum(maximum(u * b + v * a + ty, 0), rows - 1.01)
         for channel in range(channels):
@@ -212,20 +198,10 @@ def _along(gradient: np.ndarray, motion: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _correlate(
-    gradient: np.ndarray,
-    rows: np.ndarray,
-    basis: np.ndarray,
-    mean: np.ndarray,
-    pixels: np.ndarray,
-    ranges: np.ndarray,
-    owners: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    (channels, _, size), norm = gradient.shape, 0.0
-    for value in mean.ravel():
-        norm += value * value
-    result, forces = np.empty((len(rows), len(basis))), np.empty(mean.size)
+def _correlate(gradient: np.ndarray, rows: np.ndarray, basis: np.ndarray, warp: SparseWarp) -> np.ndarray:
+    mean, pixels, ranges, landmarks, weights = warp
+    (channels, _, size), norm = gradient.shape, dot(mean.ravel(), mean.ravel())
+    result, point_gradient = np.empty((len(rows), len(basis))), np.empty(mean.size)
     sums = np.zeros((mean.size + 1) * LANES, np.float32)
     sums = sums[LANES - np.int64(sums.ctypes.data) // 4 % LANES :]  # a store across two cache lines is far slower
     for row in range(len(rows)):
@@ -244,16 +220,13 @@ def _correlate(
             stretch += along_x * x + along_y * y
             twist += along_y * x - along_x * y
             for entry in range(element(ranges, run), element(ranges, run + 1)):
-                shares, at = load(weights, entry * LANES, LANES), 2 * element(owners, entry) * LANES
+                shares, at = load(weights, entry * LANES, LANES), 2 * element(landmarks, entry) * LANES
                 store(sums, at, load(sums, at, LANES) + shares * along_x)
                 store(sums, at + LANES, load(sums, at + LANES, LANES) + shares * along_y)
         for k in range(mean.size):
-            forces[k] = total(load(sums, k * LANES, LANES))
+            point_gradient[k] = total(load(sums, k * LANES, LANES))
             store(sums, k * LANES, splat(0, LANES))
         result[row, 0], result[row, 1] = total(stretch) / np.sqrt(norm), total(twist) / np.sqrt(norm)
         for parameter in range(2, len(basis)):
-            value = 0.0
-            for k in range(mean.size):
-                value += basis[parameter, k] * forces[k]
-            result[row, parameter] = value
+            result[row, parameter] = dot(point_gradient, basis[parameter])
     return result

@@ -8,12 +8,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from lineament import simd
-from lineament.compiled import kernel
+from lineament.core import simd
+from lineament.core.kernels import clamp, kernel
+from lineament.core.simd import LANES, bilinear, load, maximum, minimum, pair_sums, ramp, store
 from lineament.shapes.similarity import Pose
-from lineament.simd import bilinear, load, maximum, minimum, pair_sums, ramp, store
 
-LANES = 16
 LUMA = 0.299, 0.587, 0.114
 ROWS_AVERAGED = 4
 """A block that is taller is averaged over this many of its rows."""
@@ -53,10 +52,9 @@ def _average_rows(typing: Any, source: Any, rows: Any, columns: Any, line: Any, 
             with cgutils.for_range(builder, count) as loop:
                 row = builder.add(first_row, builder.mul(loop.index, step))
                 offset = builder.mul(builder.add(builder.mul(row, width), column), depth)
-                raw = builder.load(simd.address(context, builder, source, values[0], offset, stored), align=1)
-                simd.prefetch(
-                    builder, simd.address(context, builder, source, values[0], builder.add(offset, ahead), sample)
-                )
+                row_start = simd.address(context, builder, source, values[0], offset, stored)
+                raw = builder.load(row_start, align=1)
+                simd.prefetch(builder, builder.gep(builder.bitcast(row_start, cgutils.voidptr_t), [ahead]))
                 level = None
                 for channel, share in enumerate(LUMA if channels == 3 else [1.0]):
                     plane = simd.shuffle(builder, raw, raw, range(channel, stored.count, channels))
@@ -84,13 +82,6 @@ def _average_rows(typing: Any, source: Any, rows: Any, columns: Any, line: Any, 
                 )
 
     return types.void(source, types.UniTuple(types.intp, 3), types.UniTuple(types.intp, 2), line, types.float32), emit
-
-
-@kernel
-def clamp(value: float, low: float, high: float) -> float:
-    """The nearest value in a range; `low` for NaN."""
-    value = value if value > low else low
-    return value if value < high else high
 
 
 @kernel

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lineament.compiled import kernel
-from lineament.imaging.orientation import CHANNELS, FAINT, view_grid
-from lineament.imaging.projection import ROW_BLOCK
-from lineament.imaging.sampling import LANES
+from lineament.core.kernels import kernel
+from lineament.core.matrices import ROW_BLOCK
+from lineament.core.simd import LANES, load, splat, sqrt, store, total
+from lineament.imaging.orientation import CHANNELS, FAINT, orientation_cells
 from lineament.shapes.similarity import Pose
-from lineament.simd import load, splat, sqrt, store, total
 
-POOL = 4
+SCAN_POOL = 4
+"""Samples across a cell."""
 SCALE_STEP = 2 ** (1 / 3)
+"""Between sizes. A template tolerates half of this either way."""
 OVERHANG = 2
 """Windows may reach this many cells beyond the image."""
 BAND_CELLS = 60_000
@@ -22,11 +23,11 @@ BAND_CELLS = 60_000
 def cell_map(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> np.ndarray:
     """(rows, columns, 8) cells, each normalised by the contrast of the 3 x 3 around it."""
     a, b, tx, ty = to_image
-    cells, _, contrast = view_grid(source, (a, b, tx - a + b, ty - b - a), POOL, rows + 2, columns + 2)
+    cells, _, contrast = orientation_cells(source, (a, b, tx - a + b, ty - b - a), SCAN_POOL, rows + 2, columns + 2)
     return _normalise(cells, contrast)
 
 
-def levels(
+def pyramid(
     source: np.ndarray, window: tuple[int, int], smallest_cell: float, largest_cell: float
 ) -> Iterator[tuple[np.ndarray, Pose]]:
     """Cell maps that between them hold every window of an image, with the pose from each to the image."""

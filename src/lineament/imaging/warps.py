@@ -1,9 +1,9 @@
 """Warps. Each says how much of every landmark's displacement a pixel takes, as (landmarks, pixels) weights."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from lineament.shapes.similarity import as_complex, as_points
 
@@ -12,20 +12,18 @@ WarpName = Literal["piecewise", "spline"]
 
 def rim(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     """The corners of a convex outline at `margin` from the points, and the point that each is nearest to."""
-    from scipy.spatial import ConvexHull
 
     directions = np.exp(2j * np.pi * np.arange(12) / 12)
     candidates = as_points((as_complex(points)[:, None] + margin * directions).ravel())
-    corners = ConvexHull(candidates).vertices
+    corners = scipy.spatial.ConvexHull(candidates).vertices
     return candidates[corners], corners // len(directions)
 
 
 def piecewise_affine(points: np.ndarray, pixels: np.ndarray, margin: float) -> np.ndarray:
     """Barycentric weights in a Delaunay mesh. The mesh reaches a rim, whose corners move with their nearest points."""
-    from scipy.spatial import Delaunay
 
     corners, owners = rim(points, margin)
-    mesh = Delaunay(np.concatenate([points, corners]))
+    mesh = scipy.spatial.Delaunay(np.concatenate([points, corners]))
     triangles = mesh.find_simplex(pixels, tol=1e-6)
     maps = mesh.transform[triangles]
     shares = np.einsum("pij,pj->ip", maps[:, :2], pixels - maps[:, 2])
@@ -48,7 +46,4 @@ def thin_plate_spline(points: np.ndarray, pixels: np.ndarray, margin: float) -> 
     return np.linalg.pinv(system, 1e-10, hermitian=True)[: len(points)] @ terms(pixels)
 
 
-WARPS: dict[str, Callable[[np.ndarray, np.ndarray, float], np.ndarray]] = {
-    "piecewise": piecewise_affine,
-    "spline": thin_plate_spline,
-}
+WARPS = {"piecewise": piecewise_affine, "spline": thin_plate_spline}

@@ -1,22 +1,12 @@
 """One image while a model works on it."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
 from lineament.imaging.sampling import as_source, resample
+from lineament.shapes.path import Step
 from lineament.shapes.similarity import Pose
-
-
-class Step(NamedTuple):
-    """One entry of a fit's path."""
-
-    stage: str
-    points: np.ndarray
-    cost: float
-    """What the stage minimises, at these points. NaN for a stage that minimises nothing."""
-    stop: str = ""
-    """Why the stage stopped, on its last step."""
 
 
 class Workspace:
@@ -27,6 +17,11 @@ class Workspace:
     def __init__(self, pixels: np.ndarray, *, keep_path: bool = False) -> None:
         self._pixels, self.source = pixels, as_source(pixels)
         self.path: list[Step] | None = [] if keep_path else None
+
+    def record(self, stage: str, points: np.ndarray, stop: str = "") -> None:
+        """Add a step that minimises nothing to the path, if one is kept."""
+        if self.path is not None:
+            self.path.append(Step(stage, points, math.nan, stop))
 
     def part(self, left: int, top: int, side: int) -> "Workspace":
         """A square of the image, as an image of its own."""

@@ -1,16 +1,21 @@
-"""What is known about one object, and the one update by which all evidence changes it.
+"""What is known about one object, and its update by measured points.
 
 In the object's frame the true points are `points + basis' p + e`. The parameters p, which are the pose and the first
 modes, have a joint Gaussian. Each point's residual e, off those modes, has a Gaussian of its own.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from lineament.compiled import kernel
+from lineament.core.kernels import kernel
+from lineament.core.matrices import dot, matvec
 from lineament.shapes.shape_model import POSE_PARAMETERS, ShapeModel
-from lineament.shapes.similarity import Pose, fit_pose, linear_part, transform
+from lineament.shapes.similarity import Pose, displace, fit_pose, linear_part, moves_in_frame, transform
+
+POSE_SPREAD = 0.1
+"""How far, in object sizes, each parameter of the pose moves the points of a start: about a box's error."""
 
 
 class Belief(NamedTuple):
@@ -21,20 +26,13 @@ class Belief(NamedTuple):
     """(m, m): of the parameters along the first m rows of the shape model's basis."""
     residual: np.ndarray
     """(n, 2, 2): the covariance of each point's residual, in the object's frame."""
-    evidence: float = 0.0
-    """The last stage's log-likelihood of the image."""
-    doubt: np.ndarray | None = None
+    expected_error: np.ndarray | None = None
     """(n,): the error that a stage expects of each point in this very image, in object sizes, if one can tell."""
 
     @staticmethod
-    def around(shape_model: ShapeModel, points: np.ndarray, modes: int | None = None, spread: float = 0.1) -> "Belief":
-        """A vague belief: shape varies as in training, and pose moves the points by about `spread` object sizes."""
-        count, variances = len(points), shape_model.variances
-        pose_variances = np.full(POSE_PARAMETERS, count * spread**2)
-        left_out = np.zeros(0) if modes is None else variances[modes:]
-        residual = np.tile(np.eye(2) * (shape_model.noise + left_out.sum() / (2 * count)), (count, 1, 1))
-        precision = np.diag(1 / np.concatenate([pose_variances, variances[:modes] + shape_model.noise]))
-        return Belief(shape_model, np.array(points, np.float64, order="C"), precision, residual)
+    def around(shape_model: ShapeModel, points: np.ndarray, modes: int | None = None) -> "Belief":
+        """The vague belief with which a fit starts: shape varies as in training, and pose by `POSE_SPREAD`."""
+        return Belief(shape_model, np.ascontiguousarray(points, np.float64), *_vague(shape_model, modes))
 
     @property
     def pose(self) -> Pose:
@@ -63,8 +61,18 @@ class Belief(NamedTuple):
         if targets.shape != self.points.shape or precisions.shape != self.residual.shape:
             raise ValueError(f"{len(self.points)} points cannot be measured by {targets.shape} and {precisions.shape}")
         points, precision, residual = self.points.copy(), self.precision.astype(np.float64), self.residual.copy()
-        _observe(points, precision, residual, self.shape_model.mean, self.shape_model.basis, targets, precisions)
+        _condition((points, precision, residual), self.shape_model.mean, self.shape_model.basis, targets, precisions)
         return self._replace(points=points, precision=precision, residual=residual)
+
+
+@functools.lru_cache(maxsize=64)
+def _vague(shape_model: ShapeModel, modes: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """The precision and the residual, which beliefs share and never change."""
+    count, variances = len(shape_model.mean), shape_model.variances
+    pose_variances = np.full(POSE_PARAMETERS, count * POSE_SPREAD**2)
+    left_out = np.zeros(0) if modes is None else variances[modes:]
+    residual = np.tile(np.eye(2) * (shape_model.noise + left_out.sum() / (2 * count)), (count, 1, 1))
+    return np.diag(1 / np.concatenate([pose_variances, variances[:modes] + shape_model.noise])), residual
 
 
 Matrix = tuple[float, float, float, float]
@@ -83,24 +91,20 @@ def _product(left: Matrix, right: Matrix) -> Matrix:
 
 
 @kernel
-def _observe(
-    points: np.ndarray,
-    precision: np.ndarray,
-    residual: np.ndarray,
-    mean: np.ndarray,
-    basis: np.ndarray,
-    targets: np.ndarray,
-    precisions: np.ndarray,
+def _condition(
+    state: tuple[np.ndarray, ...], mean: np.ndarray, basis: np.ndarray, targets: np.ndarray, precisions: np.ndarray
 ) -> None:
     """Turn a belief's points, precision and residual into the posterior's, in place."""
+    points, precision, residual = state
     pose, count = fit_pose(mean, points), len(precision)
     a, b, _, _ = pose
-    weighted, offsets, gains = np.zeros((count, mean.size)), np.zeros(mean.size), np.zeros(residual.shape)
+    weighted, gains = np.zeros((count, mean.size)), np.zeros(residual.shape)
+    offsets = moves_in_frame(pose, points, targets)
     for i in range(len(points)):
-        x, y = targets[i, 0] - points[i, 0], targets[i, 1] - points[i, 1]
-        if not abs(x) + abs(y) < np.inf:  # Numba's isfinite subtracts, which reassociation folds away
+        # Numba's isfinite subtracts, which reassociation folds away.
+        if not abs(offsets[2 * i]) + abs(offsets[2 * i + 1]) < np.inf:
+            offsets[2 * i] = offsets[2 * i + 1] = 0
             continue
-        offsets[2 * i], offsets[2 * i + 1] = (a * x + b * y) / (a * a + b * b), (a * y - b * x) / (a * a + b * b)
         # With its residual marginalised out, a point has (I + measured spread)^-1 measured to say of the parameters.
         measured = _product((a, b, -b, a), _product(_matrix(precisions, i), (a, -b, b, a)))
         spread = _matrix(residual, i)
@@ -115,29 +119,19 @@ def _observe(
         for k in range(4):
             gains[i, k // 2, k % 2] = gain[k]
             residual[i, k // 2, k % 2] -= explained[k]
-    information = np.zeros(count)
     for row in range(count):
-        information[row] = dot(weighted[row], offsets)
         for other in range(row + 1):
             precision[row, other] += dot(weighted[row], basis[other])
             precision[other, row] = precision[row, other]
-    step = update(points, pose, basis, precision, information)
+    step = update(points, pose, basis, precision, matvec(weighted, offsets))
     for row in range(count):
         for k in range(mean.size):
             offsets[k] -= step[row] * basis[row, k]
     for i in range(len(points)):
         x = gains[i, 0, 0] * offsets[2 * i] + gains[i, 0, 1] * offsets[2 * i + 1]
         y = gains[i, 1, 0] * offsets[2 * i] + gains[i, 1, 1] * offsets[2 * i + 1]
-        points[i, 0] += a * x - b * y
-        points[i, 1] += b * x + a * y
-
-
-@kernel
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    summed = 0.0
-    for k in range(len(first)):
-        summed += first[k] * second[k]
-    return summed
+        offsets[2 * i], offsets[2 * i + 1] = x, y
+    displace(points, pose, offsets)
 
 
 @kernel
@@ -174,7 +168,4 @@ def move(points: np.ndarray, pose: Pose, basis: np.ndarray, step: np.ndarray) ->
         weight = step[row]
         for k in range(len(offsets)):
             offsets[k] += weight * basis[row, k]
-    for i in range(len(points)):
-        x, y = offsets[2 * i], offsets[2 * i + 1]
-        points[i, 0] += pose[0] * x - pose[1] * y
-        points[i, 1] += pose[1] * x + pose[0] * y
+    displace(points, pose, offsets)

@@ -9,6 +9,7 @@ from lineament.shapes.similarity import align, as_complex, fit_poses
 TOLERANCE = 0.04
 """How far, in object sizes, a symmetric mean's points may lie from their twins' reflections."""
 TILT = np.radians(25)
+"""The axis of symmetry lies within half of this of an axis of the image."""
 
 
 class Mirror(NamedTuple):

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lineament.shapes.boxes import size_of
 from lineament.shapes.shape_model import ShapeModel, learn_shape_model, procrustes_mean
-from lineament.shapes.similarity import as_complex, as_points, fit_poses, size_of
+from lineament.shapes.similarity import as_complex, as_points, fit_poses
 
 FEWEST_SHAPES = 5
 SUSPECT = 7.0
 """A shape is suspect when its misfit is this many times the usual one."""
 LEAST_MISFIT = 0.01
+"""In object sizes. Among shapes that are nearly equal, a slip of the hand is still no outlier."""
 FOLDS = 5
 
 

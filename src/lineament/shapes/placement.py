@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from lineament.records import Record
-from lineament.shapes.similarity import as_complex, as_points, bounds, fit_poses
-
-Box = tuple[float, float, float, float]
+from lineament.core.records import Record
+from lineament.shapes.boxes import Box, bounds
+from lineament.shapes.similarity import as_complex, as_points, fit_poses, place
 
 TURN = math.radians(45)
 """Starts are this far apart, where objects may be turned further than one start reaches."""
+TURN_SHARE, NEXT_TURN_SHARE = 0.01, 0.05
+"""A turn gets a start if more of the objects than this have it. The upright start reaches some in the next turn."""
 STANDARD_SPREAD = 0.15
 """Objects are in a standard position if their place and size vary less than this, in object sizes."""
 
@@ -72,12 +73,11 @@ def learn_placement(mean: np.ndarray, shapes: np.ndarray, boxes: np.ndarray, ima
     factors, shifts = fit_poses(mean, shapes)
     turns = np.round(np.angle(factors[:, 0]) / TURN).astype(int) % 8
     counts = np.bincount(turns, minlength=8)
-    # The upright start reaches a few objects in the next turn. Objects at most turns may come at any.
-    wanted = counts > np.where(np.isin(np.arange(8), (1, 7)), 0.05, 0.01) * len(shapes)
-    wanted |= wanted.sum() >= 5
+    wanted = counts > np.where(np.isin(np.arange(8), (1, 7)), NEXT_TURN_SHARE, TURN_SHARE) * len(shapes)
+    wanted |= wanted.sum() > len(wanted) / 2  # objects at most turns may come at any
     angles = [math.remainder(turn * TURN, math.tau) for turn in np.argsort(-counts, kind="stable") if wanted[turn]]
 
-    centres, sizes = centre_and_size(bounds(as_points(as_complex(mean) * factors + shifts)))
+    centres, sizes = centre_and_size(bounds(place(mean, factors, shifts)))
     box_centres, box_sizes = centre_and_size(boxes)
     shift = np.median(as_points((centres - box_centres) / box_sizes), axis=0)
 

@@ -7,7 +7,7 @@ import numpy as np
 Noise = Literal["likelihood", "samples"]
 """What the variance off the modes is spread over: every other direction, which is the maximum of the likelihood, or
 only those that the samples could span, which is eq. 7 of Alabort-i-Medina and Zafeiriou (2014)."""
-LEAST_NOISE = 1e-12
+LEAST_VARIANCE = 1e-12
 
 
 class Subspace(NamedTuple):
@@ -60,7 +60,7 @@ def fit_ppca_em(
     origin = (filled.sum(0) / np.maximum(samples - missing.sum(0), 1)).astype(data.dtype)
     np.subtract(filled, origin, out=filled, where=~missing)
     count = min(count, samples - 1, length - 1)
-    variance = max(float(filled.var()), LEAST_NOISE)
+    variance = max(float(filled.var()), LEAST_VARIANCE)
     loadings = np.random.default_rng(0).normal(0, samples**-0.5, (count, samples)).astype(data.dtype) @ filled
     mean, spectrum = np.zeros(length, data.dtype), np.zeros(count + 1)
     for _ in range(iterations):
@@ -103,7 +103,7 @@ def _em_step(
     squares += np.einsum("ij,ij->i", filled, filled).sum(dtype=np.float64)
     left = squares / samples - np.square(mean, dtype=np.float64).sum() - np.square(loadings, dtype=np.float64).sum()
     # Below the rounding error of this difference, the next step's matrices could be singular.
-    least = max(squares / filled.size * 100 * np.finfo(filled.dtype).eps, LEAST_NOISE)
+    least = max(squares / filled.size * 100 * np.finfo(filled.dtype).eps, LEAST_VARIANCE)
     return mean, loadings, float(max(left / len(mean), least))
 
 
@@ -117,5 +117,5 @@ def _subspace(
 ) -> Subspace:
     """The model whose covariance has these eigenvalues along the modes, and `discarded` in all off them."""
     directions = len(mean) if noise == "likelihood" else min(samples, len(mean))
-    variance = max(discarded / max(directions - len(values), 1), LEAST_NOISE)
+    variance = max(discarded / max(directions - len(values), 1), LEAST_VARIANCE)
     return Subspace(mean, modes, np.maximum(values - variance, 1e-3 * variance), variance)

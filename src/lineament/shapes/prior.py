@@ -34,15 +34,14 @@ def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) ->
     def covariance(of: np.ndarray, amounts: tuple[float, float]) -> np.ndarray:
         return of.T @ of / len(of) + np.diag(variance * (amounts[0] * bends.clip(0) + amounts[1]) + LEAST_NOISE)
 
-    def surprise(amounts: tuple[float, float]) -> float:
+    def negative_log_likelihood(amounts: tuple[float, float]) -> float:
         total = 0.0
         for fold in np.unique(folds)[: 5 if len(axes) < 300 else 1]:
             centred = offsets - offsets[folds != fold].mean(0)
             held, factor = centred[folds == fold], np.linalg.cholesky(covariance(centred[folds != fold], amounts))
-            total += (solve_triangular(factor, held.T, lower=True) ** 2).sum() / 2 + len(held) * np.log(
-                factor.diagonal()
-            ).sum()
+            whitened = solve_triangular(factor, held.T, lower=True)
+            total += (whitened**2).sum() / 2 + len(held) * np.log(factor.diagonal()).sum()
         return total
 
-    amounts = min(itertools.product(BENDING, NOISE), key=surprise)
+    amounts = min(itertools.product(BENDING, NOISE), key=negative_log_likelihood)
     return axes.T @ np.linalg.solve(covariance(offsets, amounts), axes)

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from lineament.records import Record
+from lineament.core.records import Record
+from lineament.shapes.boxes import size_of
 from lineament.shapes.ppca import fit_ppca
-from lineament.shapes.similarity import align, as_complex, as_points, fit_poses, size_of
+from lineament.shapes.similarity import align, as_complex, as_points, fit_poses, place
 
 POSE_PARAMETERS = 4
 MAX_MODES = 60
+"""Further modes are lost in the labels' noise, even on faces."""
 LEAST_NOISE = 1e-3**2
 """No labelling is more exact than a thousandth of the object's size."""
 
@@ -65,7 +67,7 @@ class ShapeModel(Record):
                 seen = self.basis[:, np.repeat(~missing, 2)]
                 parameters = np.linalg.solve(seen @ seen.T + np.diag(prior), seen @ offsets)
                 likeliest = self.mean + (parameters @ self.basis).reshape(-1, 2)
-                shape[missing] = as_points(as_complex(likeliest) * factor + shift)[missing]
+                shape[missing] = place(likeliest, factor, shift)[missing]
         return shapes
 
 

@@ -1,8 +1,10 @@
 """Similarity transforms. A pose (a, b, tx, ty) takes (x, y) to (a x - b y + tx, b x + a y + ty)."""
 
+import math
+
 import numpy as np
 
-from lineament.compiled import kernel
+from lineament.core.kernels import kernel
 
 Pose = tuple[float, float, float, float]
 
@@ -25,6 +27,18 @@ def fit_pose(centred: np.ndarray, target: np.ndarray) -> Pose:
 
 
 @kernel
+def map_vector(pose: Pose, x: float, y: float) -> tuple[float, float]:
+    """A difference of points, turned and scaled."""
+    return pose[0] * x - pose[1] * y, pose[1] * x + pose[0] * y
+
+
+@kernel
+def map_point(pose: Pose, x: float, y: float) -> tuple[float, float]:
+    x, y = map_vector(pose, x, y)
+    return x + pose[2], y + pose[3]
+
+
+@kernel
 def invert(pose: Pose) -> Pose:
     a, b, tx, ty = pose
     c, d = a / (a * a + b * b), -b / (a * a + b * b)
@@ -34,9 +48,39 @@ def invert(pose: Pose) -> Pose:
 @kernel
 def compose(outer: Pose, inner: Pose) -> Pose:
     """The pose that applies `inner`, then `outer`."""
-    a, b, tx, ty = outer
-    c, d, x, y = inner
-    return a * c - b * d, b * c + a * d, a * x - b * y + tx, b * x + a * y + ty
+    return map_vector(outer, inner[0], inner[1]) + map_point(outer, inner[2], inner[3])
+
+
+@kernel
+def offsets_in_frame(pose: Pose, points: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """(2n,): how far (n, 2) points lie from a `reference` shape in the frame of a pose."""
+    offsets, to_frame = np.empty(points.size), invert(pose)
+    for i in range(len(points)):
+        x, y = map_point(to_frame, points[i, 0], points[i, 1])
+        offsets[2 * i], offsets[2 * i + 1] = x - reference[i, 0], y - reference[i, 1]
+    return offsets
+
+
+@kernel
+def moves_in_frame(pose: Pose, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """(2n,): the way from some (n, 2) points of the image to others, in the frame of a pose."""
+    moves, to_frame = np.empty(start.size), invert(pose)
+    for i in range(len(start)):
+        moves[2 * i], moves[2 * i + 1] = map_vector(to_frame, end[i, 0] - start[i, 0], end[i, 1] - start[i, 1])
+    return moves
+
+
+@kernel
+def displace(points: np.ndarray, pose: Pose, moves: np.ndarray) -> None:
+    """Add (2n,) moves in the frame of a pose to the points, in place."""
+    for i in range(len(points)):
+        x, y = map_vector(pose, moves[2 * i], moves[2 * i + 1])
+        points[i, 0] += x
+        points[i, 1] += y
+
+
+def scale_of(pose: Pose) -> float:
+    return math.hypot(pose[0], pose[1])
 
 
 def as_complex(points: np.ndarray) -> np.ndarray:
@@ -49,7 +93,12 @@ def as_points(numbers: np.ndarray) -> np.ndarray:
 
 
 def transform(pose: Pose, points: np.ndarray) -> np.ndarray:
-    return as_points(as_complex(points) * complex(*pose[:2]) + complex(*pose[2:]))
+    return place(points, complex(*pose[:2]), complex(*pose[2:]))
+
+
+def place(shapes: np.ndarray, factors: np.ndarray | complex, shifts: np.ndarray | complex) -> np.ndarray:
+    """(..., n, 2) shapes under similarities that are given as `fit_poses` gives them."""
+    return as_points(as_complex(shapes) * factors + shifts)
 
 
 def linear_part(pose: Pose) -> np.ndarray:
@@ -75,12 +124,6 @@ def align(shapes: np.ndarray, source: np.ndarray) -> np.ndarray:
     return as_points((as_complex(shapes) - shifts) / factors)
 
 
-def bounds(shapes: np.ndarray) -> np.ndarray:
-    """(..., 4): x0, y0, x1, y1 around each shape's known points."""
-    return np.concatenate([np.fmin.reduce(shapes, -2), np.fmax.reduce(shapes, -2)], -1)
-
-
-def size_of(shapes: np.ndarray) -> np.ndarray:
-    """An object's size: the mean of the width and height of the box around its points."""
-    box = bounds(shapes)
-    return (box[..., 2:] - box[..., :2]).mean(-1)
+def differences_in_frame(mean: np.ndarray, start: np.ndarray, end: np.ndarray, posed: np.ndarray) -> np.ndarray:
+    """`end - start`, each (..., n, 2), in the frames of the shapes `posed`."""
+    return as_points(as_complex(end - start) / fit_poses(mean, posed)[0])

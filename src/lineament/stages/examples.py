@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineament.cores import Item, Result, map_on_threads
+from lineament.core.threads import Item, Result, map_on_threads
 from lineament.imaging.sampling import as_source
 from lineament.shapes.placement import Placement
 from lineament.shapes.shape_model import ShapeModel
-from lineament.shapes.similarity import as_complex, as_points, fit_poses
+from lineament.shapes.similarity import as_complex, fit_poses, place
+
+START_SHIFT, START_LOG_SCALE, START_TURN = 0.085, 0.13, 0.17
+"""Standard deviations of a start's errors, in object sizes and radians. They cover those of face detectors' boxes."""
 
 
 class Scene(NamedTuple):
@@ -78,9 +81,9 @@ class Examples:
         factors = np.where(is_given, box_factors, abs(factors) * box_factors / abs(box_factors))
         shifts = np.where(is_given, box_shifts, shifts)
         spreads = np.where(is_given, 0.5, 1.0) * spread
-        shifts = shifts + factors * spreads * as_complex(rng.normal(0, 0.085, (*size, 2)))
-        factors = factors * np.exp(spreads * as_complex(rng.normal(0, (0.13, 0.17), (*size, 2))))
-        return as_points(as_complex(mean) * factors[..., None] + shifts[..., None])
+        shifts = shifts + factors * spreads * as_complex(rng.normal(0, START_SHIFT, (*size, 2)))
+        factors = factors * np.exp(spreads * as_complex(rng.normal(0, (START_LOG_SCALE, START_TURN), (*size, 2))))
+        return place(mean, factors[..., None], shifts[..., None])
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply a function on `jobs` threads."""

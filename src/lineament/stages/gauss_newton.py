@@ -1,15 +1,16 @@
-"""The one Gauss-Newton loop, which finds the likeliest points under an image cost and two priors."""
+"""The Gauss-Newton loop, which finds the likeliest points under an image cost and two priors."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineament.compiled import kernel
-from lineament.imaging.workspace import Step
+from lineament.core.kernels import kernel
+from lineament.core.matrices import dot, matmul, matvec
 from lineament.shapes.belief import Belief, move, update
+from lineament.shapes.path import Step
 from lineament.shapes.shape_model import POSE_PARAMETERS
-from lineament.shapes.similarity import fit_pose, invert
+from lineament.shapes.similarity import fit_pose, moves_in_frame, offsets_in_frame
 
 
 class Linearisation(NamedTuple):
@@ -27,6 +28,8 @@ class StepControl(NamedTuple):
     """Whether half of a step is taken back, again and again, while it leaves the objective higher."""
 
 
+Priors = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]
+"""The belief's points and precision; the shape model's mean, basis and variances; and the weight of those."""
 FREE = StepControl()
 ADDITIVE = np.zeros((0, 0, 0))
 
@@ -48,7 +51,7 @@ def descend(
     """Minimise the cost, plus `shape_prior` times the shape's own, plus that of leaving the belief.
 
     It starts at `start`, or else at the belief. It stops early when a step moves the points by less than `tolerance`
-    object sizes, as a root mean square. The result's evidence is minus the last cost that was measured.
+    object sizes, as a root mean square.
 
     With a (k, k, modes) `composition`, the cost is linearised in a reference frame, whose step p is the step
     `p + (composition @ w) @ p` of a shape with the weights w. `stepped` is told each p that is taken.
@@ -59,24 +62,24 @@ def descend(
 
     def advance(points: np.ndarray) -> tuple[float, float]:
         nonlocal lowest, best, step, moved
-        cost, hessian, information = linearise(points)
+        cost = (linear := linearise(points)).cost
         here = points.copy() if control.backtrack else points
-        precision, penalty, fresh, length = _step(points, *priors, hessian, information, composition, control.longest)
-        if control.backtrack and cost + penalty > lowest:
+        precision, prior_cost, fresh, length = _step(points, priors, tuple(linear), composition, control.longest)
+        if control.backtrack and cost + prior_cost > lowest:
             points[:] = (here + best) / 2
             step, moved = step / 2, moved / 2
             taken = -step
         else:
-            lowest, best, step, moved = cost + penalty, here, fresh, length
+            lowest, best, step, moved = cost + prior_cost, here, fresh, length
             taken = step
         if stepped:
             stepped(taken)
         precisions.append(precision)
         return cost, moved
 
-    points, cost = iterate(advance, belief.points if start is None else start, iterations, tolerance, path, name)
+    points = iterate(advance, belief.points if start is None else start, iterations, tolerance, path, name)
     # A path ends with one more call, which only measures.
-    return belief._replace(points=points, precision=precisions[-1 if path is None else -2], evidence=-cost)
+    return belief._replace(points=points, precision=precisions[-1 if path is None else -2])
 
 
 def iterate(
@@ -86,12 +89,12 @@ def iterate(
     tolerance: float,
     path: list[Step] | None,
     name: str,
-) -> tuple[np.ndarray, float]:
+) -> np.ndarray:
     """The loop itself. `advance` steps points in place, and returns their cost before and how far they moved.
 
     A cost whose Hessian never changes brings an `advance` that has the inverse ready.
     """
-    points, cost, stop = start.copy(), np.nan, "iteration limit"
+    points, stop = start.copy(), "iteration limit"
     for _ in range(iterations):
         before = points if path is None else points.copy()
         cost, moved = advance(points)
@@ -102,89 +105,49 @@ def iterate(
             break
     if path is not None:
         path.append(Step(name, points.copy(), advance(points.copy())[0], stop))
-    return points, cost
+    return points
 
 
 @kernel
 def _step(
-    points: np.ndarray,
-    anchor: np.ndarray,
-    anchor_precision: np.ndarray,
-    mean: np.ndarray,
-    basis: np.ndarray,
-    variances: np.ndarray,
-    shape_prior: float,
-    hessian: np.ndarray,
-    information: np.ndarray,
-    composition: np.ndarray,
-    longest: float,
+    points: np.ndarray, priors: Priors, cost: tuple[Any, ...], composition: np.ndarray, longest: float
 ) -> tuple[np.ndarray, float, np.ndarray, float]:
     """Move the points in place. Return the posterior precision, the priors' cost before, the step and its length."""
+    (anchor, anchor_precision, mean, basis, variances, shape_prior), (_, hessian, information) = priors, cost
     pose, count = fit_pose(mean, points), len(information)
-    a, b, tx, ty = invert(pose)
-    shape, away = np.empty(mean.size), np.empty(mean.size)
-    for i in range(len(points)):
-        x, y = points[i, 0], points[i, 1]
-        shape[2 * i], shape[2 * i + 1] = a * x - b * y + tx, b * x + a * y + ty
-        x, y = anchor[i, 0] - x, anchor[i, 1] - y
-        away[2 * i], away[2 * i + 1] = a * x - b * y, b * x + a * y
-    weights, to_anchor = _applied(basis[:count], shape), _applied(basis[:count], away)
-    prior, pull, penalty = anchor_precision.copy(), _applied(anchor_precision, to_anchor), 0.0
+    weights = matvec(basis[:count], offsets_in_frame(pose, points, mean))
+    to_anchor = matvec(basis[:count], moves_in_frame(pose, points, anchor))
+    prior, descent, prior_cost = anchor_precision.copy(), matvec(anchor_precision, to_anchor), 0.0
     for row in range(count):
-        penalty += pull[row] * to_anchor[row] / 2
+        prior_cost += descent[row] * to_anchor[row] / 2
         if row >= POSE_PARAMETERS:
-            stiffness = shape_prior / variances[row - POSE_PARAMETERS]
-            prior[row, row] += stiffness
-            pull[row] -= stiffness * weights[row]
-            penalty += stiffness * weights[row] ** 2 / 2
+            mode_precision = shape_prior / variances[row - POSE_PARAMETERS]
+            prior[row, row] += mode_precision
+            descent[row] -= mode_precision * weights[row]
+            prior_cost += mode_precision * weights[row] ** 2 / 2
 
     directions, system = basis[:count].copy(), prior.copy()
     if len(composition):  # the priors are taken to the reference frame, where no warp has to be inverted
-        carried = np.empty((count, count))
+        jacobian = np.empty((count, count))
         for row in range(count):
-            column = _applied(composition[row], weights[POSE_PARAMETERS:])
+            column = matvec(composition[row], weights[POSE_PARAMETERS:])
             for k in range(count):
-                carried[k, row] = column[k] + (k == row)
-        directions, pull, half = _product(carried, directions), _applied(carried, pull), _product(carried, prior)
+                jacobian[k, row] = column[k] + (k == row)
+        directions, descent, half = matmul(jacobian, directions), matvec(jacobian, descent), matmul(jacobian, prior)
         for row in range(count):
-            for k, value in enumerate(_applied(carried, half[row])):
+            for k, value in enumerate(matvec(jacobian, half[row])):
                 system[row, k] = value
     for row in range(count):
-        pull[row] += information[row]
+        descent[row] += information[row]
         for k in range(count):
             system[row, k] += hessian[row, k]
             prior[row, k] += hessian[row, k]
 
-    trial, squares = np.zeros(points.shape), 0.0
-    step = update(trial, (1.0, 0.0, 0.0, 0.0), directions, system, pull)
-    for value in trial.ravel():
-        squares += value * value
-    length = np.sqrt(squares / len(points))
+    trial = np.zeros(points.shape)
+    step = update(trial, (1.0, 0.0, 0.0, 0.0), directions, system, descent)
+    length = np.sqrt(dot(trial.ravel(), trial.ravel()) / len(points))
     share = longest / length if length > longest else 1.0
     for row in range(count):
         step[row] *= share
     move(points, pose, directions, step)
-    return prior, penalty, step, length * share
-
-
-@kernel
-def _applied(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """`matrix @ vector`, for which Numba would import SciPy's BLAS."""
-    result = np.empty(len(matrix))
-    for row in range(len(matrix)):
-        value = 0.0
-        for k in range(len(vector)):
-            value += matrix[row, k] * vector[k]
-        result[row] = value
-    return result
-
-
-@kernel
-def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    result = np.zeros((len(left), right.shape[1]))
-    for row in range(len(left)):
-        for k in range(len(right)):
-            weight = left[row, k]
-            for column in range(right.shape[1]):
-                result[row, column] += weight * right[k, column]
-    return result
+    return prior, prior_cost, step, length * share

@@ -1,6 +1,6 @@
 """The model file: safetensors arrays, with a tree of records that refers to them as JSON metadata."""
 
-import dataclasses
+import functools
 import json
 import os
 import zlib
@@ -11,11 +11,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from lineament.core.records import Record
 from lineament.errors import LineamentError
-from lineament.records import Record
-from lineament.storage.atomic import atomic_write
+from lineament.storage.migrations import MIGRATIONS
+from lineament.storage.output import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 1_000_000_000
 _KEY = "lineament"
 
@@ -30,8 +31,7 @@ def write_record(record: Record, path: str | os.PathLike[str]) -> None:
             arrays[names.setdefault(id(value), name)] = value
             return {"array": names[id(value)]}
         if isinstance(value, Record):
-            fields = [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
-            encoded = {field: encode(getattr(value, field), f"{name}.{field}") for field in fields}
+            encoded = {field: encode(item, f"{name}.{field}") for field, item in value.fields().items()}
             return {"record": type(value).__name__, "fields": encoded}
         return [encode(item, f"{name}.{i}") for i, item in enumerate(value)] if isinstance(value, tuple) else value
 
@@ -53,16 +53,15 @@ def read_record(path: str | os.PathLike[str], kind: type[Record]) -> Any:
             if _KEY not in (metadata := file.metadata() or {}):
                 raise LineamentError("not a Lineament model")
             content = json.loads(metadata[_KEY])
-            if content["format"] != FORMAT_VERSION:
+            if content["format"] > FORMAT_VERSION:
                 raise LineamentError(f"a model of format {content['format']}, which needs a later release of Lineament")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if content["checksum"] != _checksum(content["model"], arrays):
             raise LineamentError("damaged model: it has changed since it was saved")
-        try:
-            record = _decode(content["model"], arrays, {})
-        except LineamentError as error:
-            raise LineamentError(f"damaged model: {error}") from error
-        if not isinstance(record, kind):
+        tree = content["model"]
+        for version in range(content["format"], FORMAT_VERSION):
+            tree = MIGRATIONS[version](tree, arrays)
+        if not isinstance(record := _decode(tree, arrays), kind):
             raise LineamentError("not a Lineament model")
     except LineamentError as error:
         raise LineamentError(f"{path}: {error}") from error
@@ -82,14 +81,15 @@ def _checksum(tree: Any, arrays: dict[str, np.ndarray]) -> int:
     return checksum
 
 
-def _decode(value: Any, arrays: dict[str, np.ndarray], made: dict[str, Record]) -> Any:
-    if isinstance(value, list):
-        return tuple(_decode(item, arrays, made) for item in value)
-    if not isinstance(value, dict):
-        return value
-    if "array" in value:
-        return arrays[value["array"]]
-    key = json.dumps(value)
-    if key not in made:
-        made[key] = Record.kinds[value["record"]](**{k: _decode(v, arrays, made) for k, v in value["fields"].items()})
-    return made[key]
+def _decode(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
+    @functools.cache  # so that a record which was shared is shared again
+    def record(text: str) -> Record:
+        value = json.loads(text)
+        return Record.kinds[value["record"]](**{name: decode(item) for name, item in value["fields"].items()})
+
+    def decode(value: Any) -> Any:
+        if isinstance(value, dict):
+            return arrays[value["array"]] if "array" in value else record(json.dumps(value))
+        return tuple(map(decode, value)) if isinstance(value, list) else value
+
+    return decode(tree)

@@ -51,7 +51,7 @@ class Layout(NamedTuple):
         return np.ascontiguousarray(turned[:: self.y_step, :: self.x_step])
 
 
-class Shot:
+class VideoFrame:
     """One decoded frame. Its pixels come as a player shows them: upright, and square."""
 
     def __init__(self, frame: av.VideoFrame, time: float, layout: Layout, converter: VideoReformatter) -> None:
@@ -99,7 +99,7 @@ class Video:
         self.length = stream.frames or round(self._duration * self.rate)
         """About how many frames there are, or 0 if the file does not say."""
 
-    def __iter__(self) -> Iterator[Shot]:
+    def __iter__(self) -> Iterator[VideoFrame]:
         count, time, origin, step = 0, 0.0, None, float(1 / self.rate)
         layout, converter = Layout(), VideoReformatter()
         with self._container:
@@ -111,7 +111,7 @@ class Video:
                     if stamp is not None and (origin is None or stamp - origin < time - RESTART * step):
                         origin = stamp - expected
                     time = expected if stamp is None or origin is None else max(stamp - origin, time)
-                    yield Shot(frame, time, layout, converter)
+                    yield VideoFrame(frame, time, layout, converter)
                     count += 1
             except (av.FFmpegError, EOFError) as error:
                 cause = "cut short" if isinstance(error, EOFError) else "damaged"

@@ -9,9 +9,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lineament.core.progress import Progress, silent
 from lineament.errors import LineamentError
 from lineament.model import Model
-from lineament.progress import Progress, silent
 from lineament.storage.images import ImageSource
 from lineament.tracking.tracker import Frame, Tracker
 
@@ -35,23 +35,21 @@ def track(
     tracker = Tracker(model, order=order)
     if not 0 < fps < math.inf:
         raise LineamentError(f"fps must be above 0, not {fps}")
+
+    def run(items: Frames, length: int) -> Iterator[Frame]:
+        for index, item in enumerate(items):
+            time, image = item if isinstance(item, tuple) and len(item) == 2 else (index / fps, item)
+            frame = tracker.update(image, time, () if index else boxes)
+            progress("Tracking", index + 1, length)
+            yield frame
+
     if isinstance(frames, str | os.PathLike):
         from lineament.storage.video import Video
 
         video = Video(frames)
-        return _run(tracker, ((shot.time, shot.grey()) for shot in video), boxes, fps, video.length, progress)
+        return run(((shot.time, shot.grey()) for shot in video), video.length)
     is_image = isinstance(frames, np.ndarray) and (frames.ndim < 3 or (frames.ndim == 3 and frames.shape[2] <= 4))
     if is_image or not isinstance(frames, Iterable):
         what = "one image" if is_image else type(frames).__name__
         raise LineamentError(f"tracking takes a video's path or an iterable of frames, not {what}")
-    return _run(tracker, frames, boxes, fps, operator.length_hint(frames), progress)
-
-
-def _run(
-    tracker: Tracker, frames: Frames, boxes: Iterable[ArrayLike], fps: float, length: int, progress: Progress
-) -> Iterator[Frame]:
-    for index, item in enumerate(frames):
-        time, image = item if isinstance(item, tuple) and len(item) == 2 else (index / fps, item)
-        frame = tracker.update(image, time, () if index else boxes)
-        progress("Tracking", index + 1, length)
-        yield frame
+    return run(frames, operator.length_hint(frames))

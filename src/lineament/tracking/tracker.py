@@ -9,27 +9,27 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lineament.dataset import checked_box
 from lineament.errors import LineamentError
-from lineament.finding import SAME_OBJECT, are_one
-from lineament.fitting import DOUBTFUL, Fit
+from lineament.fit import Fit
 from lineament.imaging.workspace import Workspace
+from lineament.inference.fitter import TRUSTED
+from lineament.inference.search import SAME_OBJECT, are_same_object
 from lineament.model import Model
-from lineament.shapes.similarity import size_of
+from lineament.shapes.boxes import checked_box, size_of
 from lineament.storage.images import ImageSource, Picture
-from lineament.tracking.following import Follower, Sighting
-from lineament.tracking.identity import ALIKE, likeness, look_of
-from lineament.tracking.lookout import Lookout
+from lineament.tracking.following import Follower, Observation
+from lineament.tracking.identity import SAME_IDENTITY, signature_of, similarity
 from lineament.tracking.motion import Motion
+from lineament.tracking.schedule import SearchSchedule
 
 MISSED_FOR = 150
 """For so many frames a lost object is reported as lost, and sought more often."""
 REMEMBERED = 64
-"""So many objects that were lost before that are still known by their look."""
-LOOK_MEMORY = 0.99
+"""So many objects that were lost before that are still known by their signature."""
+SIGNATURE_MEMORY = 0.99
 """The share of what an object is known to look like that lasts from one frame to the next."""
 IN_REACH = 0.2
-"""What it adds to the likeness of two objects if one appears where the other, just lost, could have got to."""
+"""What it adds to the similarity of two objects if one appears where the other, just lost, could have got to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +46,11 @@ class Frame:
 
 
 @dataclass(eq=False)
-class _Object:
+class _Track:
     id: int
     motion: Motion
     fit: Fit
-    look: np.ndarray
+    signature: np.ndarray
     seen: int
     """The last frame in which it was seen."""
     speed: float = 0.0
@@ -75,9 +75,9 @@ class Tracker:
             raise LineamentError(f"tracking takes a Model, such as load gives, not {type(model).__name__}")
         if order not in (1, 2):
             raise LineamentError(f"the update's order is 1 or 2, not {order!r}")
-        self._model, self._follower, self._lookout = model, Follower(model, order), Lookout(model)
-        self._followed: list[_Object] = []
-        self._lost: list[_Object] = []
+        self._model, self._follower, self._schedule = model, Follower(model, order), SearchSchedule(model)
+        self._followed: list[_Track] = []
+        self._lost: list[_Track] = []
         self._ids = itertools.count()
         self._index = self._last_cut = -1
         self._time, self._usual_step = -math.inf, math.nan
@@ -93,20 +93,22 @@ class Tracker:
         except LineamentError as error:
             raise LineamentError(f"frame {self._index + 1}: {error}") from error
         steps = self._advance(time)
-        if self._lookout.sees_cut(workspace):
+        if self._schedule.sees_cut(workspace):
             self._last_cut = self._index
         before = len(self._followed)
         strangers = self._follow(workspace, steps)
         missed = self._missed()
         places = [each.place for each in missed]
         known = [each.place for each in self._followed]
-        found = self._lookout.search(workspace, known, places, at_once=len(known) < before)
-        sightings = [self._follower.sight(workspace, points) for points in found]
+        found = self._schedule.search(workspace, known, places, at_once=len(known) < before)
+        observations = [self._follower.observe(workspace, points) for points in found]
         if missed:  # the detector does not know every pose in which an object can be followed
-            sightings.append(self._follower.sight(workspace, places[self._index % len(places)], restarts=False))
-        expected = strangers + [self._follower.sight_in(workspace, box) for box in given]
-        sightings = [each for each in sightings if each.convinces] + [each for each in expected if each.holds]
-        self._admit(workspace, sightings)
+            observations.append(self._follower.observe(workspace, places[self._index % len(places)], restarts=False))
+        expected = strangers + [self._follower.observe_in(workspace, box) for box in given]
+        observations = [each for each in observations if each.starts_track] + [
+            each for each in expected if each.keeps_track
+        ]
+        self._admit(workspace, observations)
         fits = {each.id: each.fit for each in sorted(self._followed, key=lambda each: each.id)}
         return Frame(self._index, self._time, fits, tuple(sorted(each.id for each in self._missed())))
 
@@ -125,66 +127,70 @@ class Tracker:
         self._usual_step *= steps ** max(1 / self._index, 0.05)
         return steps
 
-    def _follow(self, workspace: Workspace, steps: float) -> list[Sighting]:
+    def _follow(self, workspace: Workspace, steps: float) -> list[Observation]:
         """Follow each object or lose it. Return the strangers that a cut has put in the place of one."""
         followed, strangers, is_cut = [], [], self._last_cut == self._index
         for each in self._followed:
             if not (outcome := self._follower.follow(workspace, each.motion, steps)):
                 continue
-            sighting, fit = outcome
-            if is_cut and likeness(each.look, look_of(sighting.attempt)) < ALIKE:
-                strangers.append(sighting)
+            observation, fit = outcome
+            if is_cut and similarity(each.signature, signature_of(observation.hypothesis)) < SAME_IDENTITY:
+                strangers.append(observation)
             else:
-                followed.append((each, sighting, fit))
-        for each, sighting, fit in self._apart(followed):
+                followed.append((each, observation, fit))
+        for each, observation, fit in self._apart(followed):
             each.moved(fit, self._index)
-            if sighting.attempt.odds > DOUBTFUL:
-                each.look = LOOK_MEMORY * each.look + look_of(sighting.attempt)
+            if observation.hypothesis.log_odds > TRUSTED:
+                each.signature = SIGNATURE_MEMORY * each.signature + signature_of(observation.hypothesis)
         self._lost += [each for each in self._followed if each.seen < self._index]
         self._followed = [each for each in self._followed if each.seen == self._index]
         while len(self._lost) > REMEMBERED and self._index - self._lost[0].seen > MISSED_FOR:
             del self._lost[0]
         return strangers
 
-    def _apart(self, followed: list[tuple[_Object, Sighting, Fit]]) -> list[tuple[_Object, Sighting, Fit]]:
+    def _apart(self, followed: list[tuple[_Track, Observation, Fit]]) -> list[tuple[_Track, Observation, Fit]]:
         """Where one object has passed before another and both fits are on it, keep the one that it looks like."""
-        mean, dropped = self._model.shape_model.mean, set[_Object]()
-        for (first, sighting, fit), (second, _, other) in itertools.combinations(followed, 2):
-            if not {first, second} & dropped and are_one(mean, fit.points, other.points):
-                look = look_of(sighting.attempt)
-                dropped.add(second if likeness(first.look, look) >= likeness(second.look, look) else first)
+        mean, dropped = self._model.shape_model.mean, set[_Track]()
+        for (first, observation, fit), (second, _, other) in itertools.combinations(followed, 2):
+            if not {first, second} & dropped and are_same_object(mean, fit.points, other.points):
+                signature = signature_of(observation.hypothesis)
+                dropped.add(
+                    second
+                    if similarity(first.signature, signature) >= similarity(second.signature, signature)
+                    else first
+                )
         return [entry for entry in followed if entry[0] not in dropped]
 
-    def _missed(self) -> list[_Object]:
+    def _missed(self) -> list[_Track]:
         """The objects that were lost lately or, while there is none to follow, last."""
         since = self._index - MISSED_FOR
         if self._lost and not self._followed:
             since = min(since, self._lost[-1].seen)
         return [each for each in self._lost if each.seen >= since]
 
-    def _admit(self, workspace: Workspace, sightings: list[Sighting]) -> None:
-        """Follow the new objects among the sightings: as the lost ones that they resemble, or under new ids."""
+    def _admit(self, workspace: Workspace, observations: list[Observation]) -> None:
+        """Follow the new objects among the observations: as the lost ones that they resemble, or under new ids."""
         mean, taken, new = self._model.shape_model.mean, [each.place for each in self._followed], []
-        for sighting in sorted(sightings, key=lambda sighting: -sighting.attempt.odds):
-            points = sighting.attempt.points
-            if not any(are_one(mean, points, other) for other in taken):
+        for observation in sorted(observations, key=lambda observation: -observation.hypothesis.log_odds):
+            points = observation.hypothesis.points
+            if not any(are_same_object(mean, points, other) for other in taken):
                 taken.append(points)
-                motion, fit = self._follower.begin(workspace, sighting)
-                new.append(_Object(-1, motion, fit, look_of(sighting.attempt), self._index))
-        pairs = [(self._kinship(lost, each), lost, each) for lost in self._lost for each in new]
-        for kinship, lost, each in sorted(pairs, key=lambda pair: -pair[0]):
-            if kinship > ALIKE and each.id < 0 and lost in self._lost:
+                motion, fit = self._follower.begin(workspace, observation)
+                new.append(_Track(-1, motion, fit, signature_of(observation.hypothesis), self._index))
+        pairs = [(self._association_score(lost, each), lost, each) for lost in self._lost for each in new]
+        for score, lost, each in sorted(pairs, key=lambda pair: -pair[0]):
+            if score > SAME_IDENTITY and each.id < 0 and lost in self._lost:
                 self._lost.remove(lost)
-                each.id, each.look = lost.id, LOOK_MEMORY * lost.look + each.look
+                each.id, each.signature = lost.id, SIGNATURE_MEMORY * lost.signature + each.signature
         for each in sorted(new, key=lambda each: -size_of(each.place)):
             each.id = next(self._ids) if each.id < 0 else each.id
         self._followed += new
 
-    def _kinship(self, lost: _Object, new: _Object) -> float:
+    def _association_score(self, lost: _Track, new: _Track) -> float:
         is_fresh = lost.seen >= max(self._last_cut, self._index - MISSED_FOR)
         reach = SAME_OBJECT * size_of(lost.place) + lost.speed * (self._index - lost.seen)
         is_in_reach = is_fresh and _distance(lost.place, new.place) < reach
-        return likeness(lost.look, new.look) + IN_REACH * is_in_reach
+        return similarity(lost.signature, new.signature) + IN_REACH * is_in_reach
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,0 +1,1 @@
+"""What every layer builds on: kernels, vectors, records, threads and progress."""

@@ -1,0 +1,84 @@
+"""The detector: templates propose places, and each is aligned by the cascade and verified on the aligned features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lineament.core.records import Record
+from lineament.detection.templates import UNUSED, Templates
+from lineament.imaging.workspace import Workspace
+from lineament.shapes.belief import Belief
+from lineament.stages.cascade.sites import Sites
+from lineament.stages.cascade.stage import Regression
+from lineament.stages.logistic import log_odds
+from lineament.stages.parts_aam.stage import FIT_DIAGNOSTICS, FitDiagnostics
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier(Record):
+    """A linear classifier of the features at aligned points."""
+
+    sites: Sites
+    coefficients: np.ndarray
+
+    def check(self) -> None:
+        self.require_array("coefficients", np.float32, None)
+
+    def check_points(self, count: int, modes: int) -> None:
+        self.require_array("coefficients", np.float32, self.sites.width(count) + 1)
+
+    def log_odds(self, workspace: Workspace, belief: Belief) -> float:
+        points = belief.points
+        return log_odds(
+            self.coefficients, self.sites.features(workspace.source, belief.shape_model.mean, points, points)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Verification(Record):
+    """A stage that aligns a candidate, and the verifier's log odds that it must then reach."""
+
+    stage: Regression
+    verifier: Verifier
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class Detector(Record):
+    templates: Templates
+    verifications: tuple[Verification, ...]
+    presence: np.ndarray
+    """Logistic coefficients of a finished fit's `presence_features`, for whether the object is there."""
+    smallest: float
+    """The least size, in pixels, of the objects that are looked for."""
+
+    def check(self) -> None:
+        self.require(self.verifications, "a verification")
+        self.require_array("presence", np.float64, FIT_DIAGNOSTICS + 2)
+        self.require(self.smallest >= 8, "objects of at least 8 pixels")
+
+    @property
+    def summary(self) -> str:
+        count = int((self.templates.biases > UNUSED / 2).sum())
+        return f"{count} templates and {len(self.verifications)} verifiers, for objects from {self.smallest:.0f} px"
+
+    def screen(self, workspace: Workspace, belief: Belief) -> Belief | None:
+        """A candidate after the verifying stages, or None if a verifier turns it away."""
+        for verification in self.verifications:
+            belief = verification.stage.apply(workspace, belief)
+            if not verification.verifier.log_odds(workspace, belief) > verification.threshold:
+                return None
+        return belief
+
+    def log_odds(self, workspace: Workspace, belief: Belief, diagnostics: FitDiagnostics) -> float:
+        """The log odds that a finished fit is on an object."""
+        return log_odds(
+            self.presence, presence_features(self.verifications[-1].verifier, workspace, belief, diagnostics)
+        )
+
+
+def presence_features(
+    verifier: Verifier, workspace: Workspace, belief: Belief, diagnostics: FitDiagnostics
+) -> np.ndarray:
+    """The verifier's log odds of a finished fit, and its own diagnostics."""
+    return np.append(verifier.log_odds(workspace, belief), diagnostics)

@@ -1,0 +1,1 @@
+"""What the formats share: parsing, tables, and the values that they read and write."""

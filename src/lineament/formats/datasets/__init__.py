@@ -1,0 +1,1 @@
+"""Whole data sets, in any format: reading, checking and writing."""

@@ -1,0 +1,44 @@
+"""Putting the named points of many objects in one order."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from lineament.dataset import MAX_POINTS
+from lineament.errors import LineamentError
+from lineament.formats.common.format import Entry, numbered, plain
+from lineament.storage.paths import natural_key
+
+_RARE = 0.02  # a name on no more than this share of objects, beside or in place of the usual ones, is a slip
+
+
+def common_order(entries: Sequence[Entry], wanted: Sequence[str]) -> list[str]:
+    """The names of the points in order: those that a file declares, or else all that occur, sorted naturally."""
+    named = [entry for entry in entries if entry.names]
+    uses = Counter(name for entry in named for name in entry.names)
+    if len(uses) > MAX_POINTS:
+        raise LineamentError(f"{len(uses):,} point names are more than the limit of {MAX_POINTS:,}")
+    if declared := Counter(tuple(entry.names) for entry in named if entry.ordered):
+        return list(declared.most_common(1)[0][0])
+    usual = sum(times > len(named) / 2 for times in uses.values())
+    if len(named) > 2 and not wanted:  # pins name whichever few points they like
+        rare = {name for name, times in uses.items() if times <= max(1, _RARE * len(named))}
+        for name in rare.intersection(name for entry in named if 0 < usual <= len(entry.names) for name in entry.names):
+            del uses[name]
+    return sorted(uses, key=natural_key)
+
+
+def for_model(order: Sequence[str], wanted: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The labels' name for each point, in the order of a model's names if there are any, and the set's own names.
+
+    Names that only count from 0 are no names.
+    """
+    names, written = list(order), {plain(name): name for name in order}
+    for keys in (list(map(plain, wanted)), numbered(len(wanted))):
+        if order and written.keys() <= set(keys):
+            order, names = [written.get(key, f"\0{key}") for key in keys], list(wanted)
+            break
+    else:
+        if set(order) & set(wanted) and list(wanted) != numbered(len(wanted)):
+            unknown = next(name for name in order if name not in wanted)
+            raise LineamentError(f"the labels have a point {unknown!r}, and the model has none of that name")
+    return list(order), [] if list(map(plain, names)) == numbered(len(names)) else names

@@ -1,0 +1,1 @@
+"""Fitting with a trained model: stages and restarts, the search without a box, and calibrated results."""

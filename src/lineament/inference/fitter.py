@@ -1,0 +1,143 @@
+"""Fitting one object: the stages, the score, restarts of doubtful fits, pins, and the calibrated result."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lineament.core.records import Record
+from lineament.fit import Fit
+from lineament.imaging.workspace import Workspace
+from lineament.inference.calibration import Calibration
+from lineament.shapes.belief import Belief
+from lineament.shapes.path import Step
+from lineament.shapes.shape_model import ShapeModel
+from lineament.shapes.similarity import as_complex, as_points, fit_pose, scale_of, transform
+from lineament.stages.logistic import probability
+from lineament.stages.parts_aam.stage import Assessment, PartsAAM
+from lineament.stages.stage import Stage
+
+TRUSTED = 1.0
+"""A fit whose log odds of being right are below this is started again."""
+RESTART_MARGIN = 2.5
+"""The log odds by which a restart must beat the given start: the best of ten tries looks better than it is."""
+SAME_PLACE = 0.1
+"""A restart that comes this near, in object sizes, to where an earlier one has been is given up."""
+PIN_SPREAD = 1e-4
+"""The standard deviation of a pinned point, in object sizes."""
+HIDDEN_BELOW = 0.5
+"""The visibility under which a point is reported as hidden."""
+RESTART_SHIFT, RESTART_SCALES, RESTART_TURN = 0.25, (0.72, 1.35), 0.5
+"""About as far as the stages reach, in object sizes and radians, so that restarts try other basins."""
+MAX_CONFIDENCE = 0.99
+"""A few hundred held-out fits cannot vouch for more confidence than this."""
+
+
+class Hypothesis(NamedTuple):
+    """The outcome of one start."""
+
+    assessment: Assessment
+    log_odds: float
+    """That it is right."""
+    path: tuple[Step, ...]
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.assessment.belief.points
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter(Record):
+    shape_model: ShapeModel
+    stages: tuple[Stage, ...]
+    appearance: PartsAAM
+    calibration: Calibration
+    restarts: bool
+
+    def check(self) -> None:
+        self.require(self.stages and all(hasattr(stage, "apply") for stage in self.stages), "stages")
+
+    @cached_property
+    def _other_starts(self) -> np.ndarray:
+        """(starts, n) complex, in a first start's frame: moved, resized, turned, and along the strongest modes."""
+        model, mean = self.shape_model, as_complex(self.shape_model.mean)
+        posed = [mean + RESTART_SHIFT * direction for direction in (1, -1, 1j, -1j)]
+        posed += [mean * factor for factor in (*RESTART_SCALES, *np.exp(np.array([1j, -1j]) * RESTART_TURN))]
+        strongest = as_complex(model.modes[:1]) * 2 * np.sqrt(model.variances[:1, None])
+        return np.concatenate([mean + strongest, mean - strongest, posed])
+
+    def run_stages(
+        self, workspace: Workspace, start: np.ndarray, pins: np.ndarray | None = None, skip: int = 0
+    ) -> Belief:
+        """The belief after the stages that come before the parts-based AAM."""
+        return [*self.iter_stages(workspace, start, pins, skip)][-1]
+
+    def iter_stages(
+        self, workspace: Workspace, start: np.ndarray, pins: np.ndarray | None = None, skip: int = 0
+    ) -> Iterator[Belief]:
+        """The belief after each stage, without the first `skip` of them."""
+        belief = _pinned(Belief.around(self.shape_model, start), pins)
+        if workspace.path is not None:
+            workspace.path = [Step("start", start, math.nan)]
+        for stage in self.stages[skip:]:
+            yield (belief := _pinned(stage.apply(workspace, belief), pins))
+
+    def refine_and_score(self, workspace: Workspace, belief: Belief) -> Hypothesis:
+        """Refine a belief by the appearance, if this method does, and weigh the evidence."""
+        assessment = self.appearance.assess(workspace, belief)
+        return Hypothesis(assessment, self.calibration.log_odds(assessment.diagnostics), tuple(workspace.path or ()))
+
+    def search(self, workspace: Workspace, starts: np.ndarray, pins: np.ndarray | None = None) -> Hypothesis:
+        """The likeliest outcome of the (starts, n, 2) starts and, while that is doubtful, of others near them."""
+        first = [*self.iter_stages(workspace, starts[0], pins)]
+        best, best_start = self.refine_and_score(workspace, first[-1]), starts[0]
+        if len(starts) == 1 and not (self.restarts and best.log_odds < TRUSTED):
+            return best
+        to_beat, reached = best.log_odds, as_complex(np.array([belief.points for belief in first]))
+
+        def try_from(start: np.ndarray) -> None:
+            nonlocal best, best_start, to_beat, reached
+            visited = []
+            for belief in self.iter_stages(workspace, start, pins):
+                visited.append(as_complex(belief.points))
+                is_known = abs(reached - visited[-1]).sum(1).min() < SAME_PLACE * len(start) * scale_of(belief.pose)
+                if is_known:
+                    break
+            reached = np.vstack([reached, *visited])
+            if not is_known and (hypothesis := self.refine_and_score(workspace, belief)).log_odds > to_beat:
+                best, best_start, to_beat = hypothesis, start, hypothesis.log_odds
+
+        for start in starts[1:]:
+            try_from(start)
+        if self.restarts and best.log_odds < TRUSTED:
+            pose = fit_pose(self.shape_model.mean, best_start)
+            again = self.refine_and_score(workspace, self.run_stages(workspace, best.assessment.belief.upright, pins))
+            best = again if again.log_odds > best.log_odds else best
+            to_beat = best.log_odds + RESTART_MARGIN
+            for start in transform(pose, as_points(self._other_starts)):
+                if best.log_odds < TRUSTED:
+                    try_from(start)
+        return best
+
+    def finish(self, hypothesis: Hypothesis, pins: np.ndarray | None = None) -> Fit:
+        """The result, with calibrated uncertainty."""
+        points, hidden = hypothesis.points, hypothesis.assessment.point_diagnostics.visibility < HIDDEN_BELOW
+        covariance = self.calibration.covariance(hypothesis.assessment)
+        if pins is not None:
+            before = self.calibration.belief(hypothesis.assessment)
+            after, is_pinned = _pinned(before, pins), ~np.isnan(pins[:, 0])
+            covariance *= (np.trace(after.covariance, 0, 1, 2) / np.trace(before.covariance, 0, 1, 2))[:, None, None]
+            covariance[is_pinned] = np.eye(2) * (PIN_SPREAD * scale_of(after.pose)) ** 2
+            points = np.where(is_pinned[:, None], pins, after.points)
+        return Fit(points, covariance, min(probability(hypothesis.log_odds), MAX_CONFIDENCE), hidden, hypothesis.path)
+
+
+def _pinned(belief: Belief, pins: np.ndarray | None) -> Belief:
+    """The belief that agrees with (n, 2) pins, which are NaN for free points."""
+    if pins is None:
+        return belief
+    precision = ~np.isnan(pins[:, 0]) / (PIN_SPREAD * scale_of(belief.pose)) ** 2
+    return belief.observe(pins, precision[:, None, None] * np.eye(2))

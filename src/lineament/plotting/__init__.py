@@ -1,0 +1,1 @@
+"""Drawings, notebook views, and what the reports are made of."""

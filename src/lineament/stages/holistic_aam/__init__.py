@@ -1,0 +1,1 @@
+"""Holistic active appearance models (Alabort-i-Medina and Zafeiriou, 2014)."""

@@ -1,0 +1,1 @@
+"""Small convolutional networks that move the points."""

@@ -1,0 +1,1 @@
+"""The parts-based Bayesian active appearance model, with which every fit ends."""

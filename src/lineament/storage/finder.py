@@ -1,0 +1,151 @@
+"""Finding the images that a label or box file names."""
+
+import math
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from lineament.errors import LineamentError
+from lineament.storage.images import IMAGE_SUFFIXES
+from lineament.storage.paths import PathLike, identity, suffix_of, walk
+
+
+class Mention(NamedTuple):
+    """An image as a label or box file names it."""
+
+    folder: Path
+    name: str
+    is_sidecar: bool = False
+    """Whether the file is about this image alone."""
+
+
+class Match(NamedTuple):
+    """The images that a name could stand for."""
+
+    images: Sequence[Path] = ()
+    strength: float = 0
+    """How many of the path's folders agree."""
+    is_contested: bool = False
+    """Whether a path with other folders fits as well."""
+
+    def only(self, name: str) -> Path:
+        if not self.images:
+            raise LineamentError(f"there is no image {name!r}; if it is in another folder, name that with --images")
+        if len(self.images) > 1:
+            raise LineamentError(f"the image {name!r} could be {' or '.join(map(str, self.images[:5]))}")
+        if self.is_contested:
+            raise LineamentError(
+                f"images named like {name!r} are listed for several folders, and only {self.images[0]} is found"
+            )
+        return self.images[0]
+
+
+class _Index:
+    """Images by name, with or without its extension, whatever its case and Unicode form."""
+
+    def __init__(self, images: Iterable[Path]) -> None:
+        self._named: dict[str, list[Path]] = defaultdict(list)
+        self._endings: dict[str, dict[tuple[str, ...], list[Path]]] = {}
+        for image in images:
+            for name in {image.name, image.stem}:
+                self._named[_folded(name)].append(image)
+
+    def match(self, folders: Sequence[str], name: str) -> Match:
+        """The images of this name whose folders agree for longest with those given."""
+        key = _folded(name)
+        if key not in self._endings:
+            endings = self._endings[key] = defaultdict(list)
+            for place, image in {identity(image): image for image in self._named.get(key, ())}.items():
+                parts = tuple(map(_folded, Path(place).parts[:-1]))
+                for start in range(len(parts) + 1):
+                    endings[parts[start:]].append(image)
+        parts = tuple(map(_folded, folders))
+        for start in range(len(parts) + 1):
+            if images := self._endings[key].get(parts[start:]):
+                exact = [image for image in images if name in (image.name, image.stem)]
+                return Match(exact or images, len(parts) - start)
+        return Match()
+
+
+class ImageFinder:
+    """Looks for a named image under the `images` folder or beside the file that names it, then among those given."""
+
+    def __init__(self, images: PathLike | None = None, given: Iterable[Path] = ()) -> None:
+        self._root = None if images is None else Path(images)
+        if self._root and not self._root.is_dir():
+            raise LineamentError(f"{self._root}: no such folder of images")
+        self._given = given
+        self._folders: dict[Path, _Index] = {}
+
+    def find(self, mentions: Iterable[Mention]) -> dict[Mention, Match]:
+        """The match for each mention. An image goes only to the path that names it best."""
+        matches = {
+            mention: next((match for match in self._attempts(mention) if match.images), Match())
+            for mention in dict.fromkeys(mentions)
+        }
+        place = cache(identity)
+        claims: dict[str, dict[float, set[object]]] = defaultdict(lambda: defaultdict(set))
+        for mention, match in matches.items():
+            folder = mention.folder if mention.is_sidecar else PureWindowsPath(mention.name).parent
+            for image in match.images:
+                claims[place(image)][match.strength].add(folder)
+        for mention, (images, strength, _) in matches.items():
+            images = [image for image in images if strength == max(claims[place(image)])]
+            is_contested = strength < math.inf and any(len(claims[place(image)][strength]) > 1 for image in images)
+            matches[mention] = Match(images, strength, is_contested)
+        return matches
+
+    def _attempts(self, mention: Mention) -> Iterator[Match]:
+        written = mention.name.replace("\\", "/")
+        *folders, name = written.split("/")
+        if name in ("", ".", ".."):
+            return
+        # Labels kept in a tree like the images' own tell equal names apart by their folders.
+        hints = (*mention.folder.parts, *folders) if mention.is_sidecar and not folders else folders
+        if self._root:
+            if not mention.is_sidecar:
+                yield self._exactly(self._root / written)
+            yield self._under_root.match(hints, name)
+        yield self._exactly(mention.folder / written)
+        yield self._exactly(mention.folder / "images" / written)
+        # A path from another computer, or from a project's root, still ends in the right name.
+        is_foreign = not os.path.isdir(mention.folder / "/".join(folders))  # noqa: PTH112
+        endings = [
+            self._exactly(mention.folder.joinpath(*folders[start:], name))._replace(strength=len(folders) - start)
+            for start in range(1, len(folders) + 1)
+            if is_foreign
+        ]
+        if folders:  # results that went to standard output name images from the working folder
+            endings.append(self._exactly(Path(written))._replace(strength=len(folders) - 0.5))
+        endings.append(self._among_given.match(hints, name))
+        yield max(endings, key=lambda match: (bool(match.images), match.strength))
+
+    def _exactly(self, path: Path) -> Match:
+        images = [path] if os.path.isfile(path) else self._in(path.parent).match((), path.name).images  # noqa: PTH113
+        return Match(images, math.inf)
+
+    def _in(self, folder: Path) -> _Index:
+        if folder not in self._folders:
+            try:
+                self._folders[folder] = _Index(
+                    path for path in folder.iterdir() if suffix_of(path.name) in IMAGE_SUFFIXES
+                )
+            except (OSError, ValueError):
+                self._folders[folder] = _Index(())
+        return self._folders[folder]
+
+    @cached_property
+    def _under_root(self) -> _Index:
+        return _Index(walk(self._root, IMAGE_SUFFIXES) if self._root else ())
+
+    @cached_property
+    def _among_given(self) -> _Index:
+        return _Index(self._given)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

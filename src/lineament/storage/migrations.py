@@ -1,0 +1,57 @@
+"""From the tree of an earlier format of model file to that of the next."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+_RECORDS_OF_1 = {
+    "Appearance": "PartsAAM",
+    "Gate": "Verification",
+    "Level": "PyramidLevel",
+    "Parts": "PartsTexture",
+    "Refinement": "PartsLevel",
+    "Search": "LocalSearch",
+    "Spread": "ErrorModel",
+    "WholeObject": "HolisticAAM",
+}
+_FIELDS_OF_1 = {
+    **dict.fromkeys(("Appearance", "Regression", "ResponseRegression"), {"spread": "errors"}),  # noqa: RUF024
+    "Calibration": {"right": "success", "widening": "log_scale", "spread": "errors"},
+    "Detector": {"gates": "verifications", "present": "presence"},
+    "Gate": {"least": "threshold"},
+    "Network": {"doubt_unit": "error_unit", "settled": "tolerance"},
+    "Refinement": {"parts": "texture"},
+}
+_SYSTEM_OF_1 = {
+    "hessian": "hessian",
+    "prior": "shape_precision",
+    "gain": "inverse",
+    "temper": "texture_weight",
+    "anchor": "anchor_precision",
+}
+
+
+def _from_format_1(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return [_from_format_1(item, arrays) for item in value]
+    if not isinstance(value, dict) or "record" not in value:
+        return value
+    kind, renamed = value["record"], _FIELDS_OF_1.get(value["record"], {})
+    fields = {renamed.get(name, name): _from_format_1(item, arrays) for name, item in value["fields"].items()}
+    if kind == "Refinement":
+        fields["system"] = {
+            "record": "NormalEquations",
+            "fields": {new: fields.pop(old) for old, new in _SYSTEM_OF_1.items()},
+        }
+    if kind == "Parts":
+        terms = fields.pop("terms")["array"]
+        for name, rows in {"units": 0, "mean": 1, "jacobian": [2, 3], "match_weights": 4}.items():
+            arrays[f"{terms}.{name}"], fields[name] = arrays[terms][np.array(rows)], {"array": f"{terms}.{name}"}
+    return {"record": _RECORDS_OF_1.get(kind, kind), "fields": fields}
+
+
+MIGRATIONS: dict[int, Callable[[Any, Arrays], Any]] = {1: _from_format_1}
+"""By the format that each reads. A migration returns the new tree, and may add arrays."""

@@ -1,0 +1,80 @@
+"""A video's tracks as rows of CSV, and drawn on a copy of it."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lineament.core.progress import Progress, silent
+from lineament.errors import LineamentError
+from lineament.fit import Fit
+from lineament.formats.common.table import csv_text
+from lineament.formats.datasets.guard import Guard
+from lineament.formats.lineament_csv import LOST, NOT_FOUND, OK, header, row
+from lineament.model import Model
+from lineament.plotting import drawing
+from lineament.storage.output import check_writable, growing, growing_table, holds_data, is_stream
+from lineament.storage.video import ENCODERS, Video, comment_of, writing
+from lineament.tracking.tracker import Frame, Tracker
+
+
+def check_outputs(output: Path | None, draw: Path | None, inputs: Sequence[Path | None], force: bool) -> None:
+    if output and not is_stream(output) and output.suffix.lower() != ".csv":
+        hint = "; a video is written with --draw" if output.suffix.lower() in ENCODERS else ""
+        raise LineamentError(f"{output}: only CSV can hold tracks, so the name ends in .csv{hint}")
+    if draw and (draw.suffix.lower() not in ENCODERS or is_stream(draw)):
+        raise LineamentError(f"{draw}: a drawn video is a file whose name ends in {', '.join(ENCODERS)}")
+    for path in (output, draw):
+        check_writable(path)
+        Guard(inputs, force).check(path)
+    if draw and not force and holds_data(draw) and comment_of(draw) != drawing.SIGNATURE:
+        raise LineamentError(f"{draw}: this is no earlier drawing; choose another name, or replace it with --force")
+
+
+def track_to_files(
+    model: Model,
+    video: Video,
+    boxes: Sequence[ArrayLike],
+    output: Path | None,
+    draw: Path | None,
+    *,
+    covariance: bool = False,
+    order: int = 2,
+    progress: Progress = silent,
+) -> tuple[int, int, int]:
+    """Write to `output`, or else the standard output. Return the numbers of objects, frames and frames with none."""
+    tracker, shots = Tracker(model, order=order), iter(video)
+    first = next(shots)  # a video without frames leaves no file
+    ids: set[int] = set()
+    frames = empty = 0
+    with ExitStack() as stack:
+        add = draw and stack.enter_context(writing(stack.enter_context(growing(draw)), video.rate, drawing.SIGNATURE))
+        file = stack.enter_context(growing_table(output))
+        try:
+            for shot in itertools.chain([first], shots):
+                frame = tracker.update(shot.grey(), shot.time, () if frames else boxes)
+                columns = [] if frames else [header(model.point_count, covariance, tracking=True)]
+                file.write(csv_text([*columns, *_rows(frame, model.point_count, covariance)]))
+                frames, empty, time = frames + 1, empty + (not frame.fits), frame.time
+                file.flush()
+                ids.update(frame.fits)
+                if add:
+                    add(np.asarray(drawing.draw(shot.rgb(), frame.fits, outlines=model.outlines)), shot.time)
+                progress("Tracking", frames, video.length and max(video.length, frames))
+        except KeyboardInterrupt as interruption:
+            if frames:
+                interruption.add_note(f"stopped after frame {frames - 1}, at {time:.2f} s")
+            raise
+    return len(ids), frames, empty
+
+
+def _rows(frame: Frame, point_count: int, covariance: bool) -> list[list[str]]:
+    """One at least, so that every frame is in the file."""
+    statuses = dict.fromkeys(frame.fits, OK) | dict.fromkeys(frame.lost, LOST) or {0: NOT_FOUND}
+    return [
+        row((frame.index, frame.time), number, status, frame.fits.get(number) or Fit.missing(point_count), covariance)
+        for number, status in sorted(statuses.items())
+    ]

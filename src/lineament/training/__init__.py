@@ -1,0 +1,1 @@
+"""From labelled objects to a model."""
