@@ -34,6 +34,8 @@ class Sample:
     """Physical units a pixel. It is carried along, and never applied."""
     source: str
     """The label file and the place in it, for messages."""
+    checked: bool
+    """Whether a person placed or accepted the points. False for a model's fit that is still as it was written."""
 
     def __init__(
         self,
@@ -43,6 +45,7 @@ class Sample:
         hidden: ArrayLike | None = None,
         scale: float | None = None,
         source: str = "",
+        checked: bool = True,
     ) -> None:
         try:
             Picture(image)  # checks an array, and opens no file
@@ -56,6 +59,7 @@ class Sample:
                 hidden=None if hidden is None else _checked_hidden(hidden, points),
                 scale=None if scale is None else float(scale),
                 source=source,
+                checked=bool(checked),
             )
         except LineamentError as error:
             raise LineamentError(f"{source}: {error}" if source else str(error)) from None
@@ -161,3 +165,12 @@ def checked_shape(points: ArrayLike, count: int, what: str) -> np.ndarray:
         if len(shape := _checked_points(points)) == count and not np.isnan(shape).any():
             return shape.copy()
     raise LineamentError(f"{what} all {count} points, as a ({count}, 2) array of finite numbers of pixels")
+
+
+def point_index(point: int | str, names: Sequence[str], count: int) -> int:
+    """The number of a point that is given by its name, or by its number from 0."""
+    if point in names:
+        return names.index(point)
+    if isinstance(point, int | np.integer) and 0 <= point < count:
+        return int(point)
+    raise LineamentError(f"there is no point {point!r}: the points are {', '.join(names) or f'0 to {count - 1}'}")

@@ -1,10 +1,11 @@
 """The result of fitting one object."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from lineament.dataset import point_index
 from lineament.shapes.boxes import Box, bounds, rescale
 from lineament.shapes.path import Step
 
@@ -23,6 +24,11 @@ class Fit:
     """(n,) booleans: the points that seem to be covered."""
     path: tuple[Step, ...] = field(default=(), repr=False)
     """The shape and cost at each iteration, if `path=True` was asked for."""
+    mirrored: bool = False
+    """Whether the object is the mirror image of the model's side. Never, if the object is symmetric."""
+    names: tuple[str, ...] = field(default=(), repr=False)
+    shared: np.ndarray | None = field(default=None, repr=False)
+    """(n, 2, k): the errors that points have in common, as loadings on k independent unit Gaussians."""
 
     @staticmethod
     def missing(count: int) -> "Fit":
@@ -38,12 +44,41 @@ class Fit:
         """x0, y0, x1, y1 around the points."""
         return tuple(bounds(self.points).tolist())
 
+    def __getitem__(self, point: int | str) -> np.ndarray:
+        """The x and y of a point, by its name or its number from 0."""
+        return self.points[point_index(point, self.names, len(self.points))]
+
+    @property
+    def joint_covariance(self) -> np.ndarray:
+        """(2n, 2n): of the errors of x0, y0, x1, ... together. Its diagonal blocks are `covariance`."""
+        count = len(self.points)
+        loadings = np.zeros((2 * count, 0)) if self.shared is None else self.shared.reshape(2 * count, -1)
+        joint = (loadings @ loadings.T).reshape(count, 2, count, 2)
+        joint[np.arange(count), :, np.arange(count)] = self.covariance
+        return joint.reshape(2 * count, -1)
+
+    @property
+    def radii(self) -> np.ndarray:
+        """(n,): the longer half-axis of each point's 90% ellipse, in pixels. The worst point has the largest."""
+        xx, xy, _, yy = self.covariance.reshape(-1, 4).T
+        return np.sqrt(-2 * math.log(0.1) * ((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)))
+
+    def within(self, pixels: float) -> np.ndarray:
+        """(n,): the probability that each point is this near to the truth."""
+        angles = (np.arange(16) + 0.5) * np.pi / 16
+        directions = np.stack([np.cos(angles), np.sin(angles)])
+        variances = np.einsum("ak,nab,bk->nk", directions, self.covariance, directions)
+        return np.nan_to_num(1 - np.exp(-(pixels**2) / (2 * variances)).mean(1))
+
     def enlarged(self, factor: int) -> "Fit":
         """This fit, made on a reduced image, in the full image's pixels."""
         if factor == 1:
             return self
         path = tuple(step._replace(points=rescale(step.points, factor)) for step in self.path)
-        return Fit(rescale(self.points, factor), self.covariance * factor**2, self.confidence, self.hidden, path)
+        shared = None if self.shared is None else self.shared * factor
+        return replace(
+            self, points=rescale(self.points, factor), covariance=self.covariance * factor**2, path=path, shared=shared
+        )
 
     def _repr_html_(self) -> str:
         from lineament.plotting.notebook import fit_html  # it loads the shape model's kernels

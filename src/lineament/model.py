@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lineament.core.records import Record
-from lineament.dataset import checked_shape
+from lineament.dataset import checked_shape, point_index
 from lineament.detection.detector import Detector
 from lineament.errors import LineamentError
 from lineament.fit import Fit
@@ -201,9 +201,7 @@ class Model(Record):
         """(n, 2), with NaN for the points that are free."""
         held = np.full((self.point_count, 2), np.nan)
         for point, place in pins.items():
-            index = self.names.index(point) if point in self.names else point
-            if not isinstance(index, int | np.integer) or not 0 <= index < self.point_count:
-                raise LineamentError(f"there is no point {point!r} to pin: the points are 0 to {self.point_count - 1}")
+            index = point_index(point, self.names, self.point_count)
             try:
                 x, y = map(float, place)  # type: ignore[arg-type]
             except (TypeError, ValueError):

@@ -36,6 +36,7 @@ class Journal:
                 ("covariance", "<f8", (count, 2, 2)),
                 ("confidence", "<f8"),
                 ("hidden", "?", count),
+                ("mirrored", "?"),
             ]
         )
         with self._errors():
@@ -63,7 +64,13 @@ class Journal:
         with self._errors(), closing(run(task for task, _, kept in ahead if not kept)) as fresh:
             for task, key, kept in behind:
                 results = (
-                    results_of(task, [(Fit(*row), "") for row in np.frombuffer(kept, self._layout)])
+                    results_of(
+                        task,
+                        [
+                            (Fit(**dict(zip(row.dtype.names, row, strict=True))), "")
+                            for row in np.frombuffer(kept, self._layout)
+                        ],
+                    )
                     if kept
                     else next(fresh)
                 )

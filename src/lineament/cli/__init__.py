@@ -16,7 +16,7 @@ import typer
 import lineament
 from lineament.cli.messages import in_plain_words
 
-COMMANDS = ["train", "fit", "track", "evaluate", "check", "convert", "info", "demo"]
+COMMANDS = ["label", "train", "fit", "track", "measure", "evaluate", "check", "convert", "info", "demo"]
 
 app = typer.Typer(
     help="Learn the landmarks of any object from a few labelled images, then find them in photos and video.",

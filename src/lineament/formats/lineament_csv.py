@@ -20,7 +20,7 @@ def header(point_count: int, covariance: bool = False, tracking: bool = False) -
     """The columns of a file of fits."""
     columns = ["frame", "time"] if tracking else ["image"]
     columns += ["object", "status", "confidence", *_columns(point_count, "x", "y")]
-    return columns + _columns(point_count, "sxx", "sxy", "syy", "hidden") if covariance else columns
+    return columns + _columns(point_count, "sxx", "sxy", "syy", "hidden") * covariance + ["mirrored"]
 
 
 def row(place: str | tuple[int, float], number: int, status: str, fit: Fit, covariance: bool = False) -> list[str]:
@@ -33,7 +33,7 @@ def row(place: str | tuple[int, float], number: int, status: str, fit: Fit, cova
             fit.points.tolist(), fit.covariance.tolist(), fit.hidden.tolist(), strict=True
         ):
             cells += [""] * 4 if math.isnan(x) else [*cells_of((sxx, sxy, syy), ".6g"), str(int(hidden))]
-    return cells
+    return [*cells, str(int(fit.mirrored)) if fit.found else ""]
 
 
 def holds_fits(document: Document) -> bool:

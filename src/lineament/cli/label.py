@@ -1,0 +1,5 @@
+"""`lineament label`."""
+
+
+def label() -> None:
+    """Label images in the browser."""

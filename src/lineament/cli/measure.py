@@ -1,0 +1,5 @@
+"""`lineament measure`."""
+
+
+def measure() -> None:
+    """Measure landmarks."""
