@@ -16,7 +16,8 @@ import numpy as np
 
 import lineament as lm
 from benchmarks import clips, common
-from lineament.evaluation.errors import FACE_INTERIOR, measure
+from lineament.evaluation.errors import measure
+from lineament.evaluation.faces import FACE_INTERIOR
 from lineament.imaging.clutter import clutter
 from lineament.shapes.boxes import bounds, size_of
 from lineament.storage.video import Video

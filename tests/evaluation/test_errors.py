@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import lineament as lm
 from lineament.errors import LineamentError
 from lineament.evaluation.curves import cumulative_curve, plot_curves
 from lineament.evaluation.errors import measure, nearest
@@ -29,14 +30,36 @@ def test_unlabelled_points_and_objects_count_nowhere():
     assert accuracy.figures() == pytest.approx({"objects": 1, "median": 0.02, "mean": 0.02, "std": 0, "failed": 0})
 
 
-def test_a_face_is_measured_on_its_interior_and_its_nme_on_all_points():
-    face = np.random.default_rng(0).uniform(0, 100, (68, 2))
-    face[[0, 1, 36, 45]] = (0, 0), (100, 100), (30, 30), (70, 30)
+@pytest.fixture(scope="module")
+def face():
+    return 100 * lm.load().shape_model.mean
+
+
+@pytest.mark.parametrize("view", [((1, 0), (0, 1)), ((0, -1), (1, 0)), ((-1, 0), (0, 1)), ((0.3, 0), (0.2, 1))])
+def test_a_face_is_measured_on_its_interior_and_its_nme_on_all_points(face, view):
+    face = face @ view
     predicted = face.copy()
-    predicted[[*range(17), 60, 64], 0] += 68
+    predicted[[*range(17), 60, 64], 0] += 6.8
     accuracy = measure([predicted], [face])
     assert accuracy.errors == [0]
-    assert accuracy.nme == pytest.approx(100 * 19 / 40)
+    assert accuracy.nme == pytest.approx(100 * 1.9 / np.linalg.norm(face[36] - face[45]))
+
+
+def test_a_partly_labelled_face_is_still_a_face(face):
+    truth = face.copy()
+    truth[17:27] = np.nan
+    assert measure([face], [truth]).nme == 0
+
+
+def test_other_objects_of_68_points_are_measured_on_all_of_them(face):
+    turns = np.linspace(0, 2 * np.pi, 68, endpoint=False)[:, None]
+    ring, grid = np.hstack([np.cos(turns), np.sin(turns)]), np.argwhere(np.ones((17, 4)))
+    cloud = np.random.default_rng(0).normal(size=(68, 2))
+    for shape in (ring, ring * turns, turns * (1, 0.1), grid, cloud, face[::-1], np.roll(face, 9, axis=0)):
+        predicted = shape.astype(float)
+        predicted[:17, 0] += np.ptp(shape, axis=0).mean()
+        accuracy = measure([predicted], [shape])
+        assert (accuracy.errors, accuracy.nme) == (pytest.approx([0.25]), None)
 
 
 @pytest.mark.parametrize(("predicted", "truth"), [([BOX], [BOX[:3]]), (BOX, BOX), ([BOX], [BOX * np.nan])])

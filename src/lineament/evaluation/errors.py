@@ -11,11 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lineament.errors import LineamentError
+from lineament.evaluation.faces import FACE_INTERIOR, OUTER_EYE_CORNERS, are_faces
 from lineament.shapes.boxes import FAILURE, size_of
-
-FACE_POINTS = 68
-FACE_INTERIOR = [index for index in range(17, FACE_POINTS) if index not in (60, 64)]
-OUTER_EYE_CORNERS = 36, 45
 
 COLUMNS = {
     "objects": ("Objects", ","),
@@ -35,11 +32,11 @@ class Accuracy:
     """The errors of predicted shapes. An object with too few true points to measure has NaN, and is in no figure."""
 
     errors: np.ndarray
-    """`(objects,)`: mean point distance over the object's size. For 68-point faces, of the 49 interior points."""
+    """`(objects,)`: mean point distance over the object's size. For iBUG faces, of the 49 interior points."""
     point_errors: np.ndarray
     """`(objects, points)`: each point's distance over the object's size."""
     nme: float | None
-    """For 68-point faces: mean distance of all points over that between the outer eye corners, in percent."""
+    """For iBUG faces: mean distance of all points over that between the outer eye corners, in percent."""
 
     @property
     def objects(self) -> int:
@@ -80,7 +77,7 @@ def measure(predicted: ArrayLike, truth: ArrayLike) -> Accuracy:
     found = np.isfinite(predicted).all(axis=(1, 2))[:, None]
     distances = np.where(found, np.linalg.norm(predicted - truth, axis=2), sizes)
     distances[np.isnan(truth).any(axis=2)] = np.nan
-    face = truth.shape[1] == FACE_POINTS
+    face = are_faces(np.where(np.isnan(truth), predicted, truth))
     point_errors = distances / sizes
     errors = known_mean(point_errors[:, FACE_INTERIOR] if face else point_errors, axis=1)
     if np.isnan(errors).all():
@@ -101,6 +98,12 @@ def figure_table(figures: Mapping[str, Mapping[str, float]]) -> list[list[str]]:
 def nearest(candidates: np.ndarray, shape: np.ndarray) -> int:
     """The index of the candidate whose points lie closest to the known points of `shape`."""
     return int(np.nansum(np.linalg.norm(candidates - shape, axis=2), axis=1).argmin())
+
+
+def ellipse_levels(offsets: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """For (..., 2) offsets, the share of a Gaussian that lies in the ellipse through each."""
+    squares = np.einsum("...i,...ij,...j", offsets, np.linalg.pinv(covariances, hermitian=True), offsets)
+    return 1 - np.exp(-squares / 2)  # in the plane, such a square is chi-squared with two degrees of freedom
 
 
 def known_mean(values: np.ndarray, *, axis: int) -> np.ndarray:

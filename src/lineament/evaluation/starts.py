@@ -4,12 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lineament.errors import LineamentError
-from lineament.evaluation.errors import FACE_POINTS
+from lineament.evaluation.faces import FACE_ANCHORS, are_faces
 from lineament.shapes.boxes import size_of
 from lineament.shapes.similarity import as_complex, as_points, fit_poses
-
-FACE_ANCHORS = 0, 8, 16
-"""The jaw's two ends and the chin."""
 
 
 def sigma_noise_starts(
@@ -35,7 +32,7 @@ def sigma_noise_starts(
 
 def _anchors(mean: np.ndarray) -> list[int]:
     """For any object but a face, two points far apart and the one furthest from the line through them."""
-    if len(mean) == FACE_POINTS:
+    if are_faces(mean[None]):
         return list(FACE_ANCHORS)
     points = as_complex(mean)
     first = int(abs(points).argmax())
