@@ -11,7 +11,7 @@ from lineament.batch.tasks import Hint, Task
 from lineament.core.progress import Progress, silent
 from lineament.dataset import Dataset, Sample, by_image
 from lineament.errors import LineamentError
-from lineament.evaluation.errors import Accuracy, measure, nearest
+from lineament.evaluation.errors import Accuracy, ellipse_levels, measure, nearest
 from lineament.fit import Fit
 from lineament.model import Model
 from lineament.shapes.boxes import FAILURE
@@ -42,10 +42,8 @@ class Evaluation(Accuracy):
             return np.full(np.shape(levels), np.nan)
         offsets = np.array([self.data[index].points - self.fits[index].points for index in found])
         known = np.isfinite(offsets).all(axis=2)
-        precisions = np.linalg.pinv(np.array([self.fits[index].covariance for index in found])[known], hermitian=True)
-        squares = np.einsum("ni,nij,nj->n", offsets[known], precisions, offsets[known])
-        # A squared Mahalanobis distance in the plane is chi-squared with two degrees of freedom.
-        return np.searchsorted(np.sort(1 - np.exp(-squares / 2)), levels, side="right") / max(len(squares), 1)
+        needed = ellipse_levels(offsets[known], np.array([self.fits[index].covariance for index in found])[known])
+        return np.searchsorted(np.sort(needed), levels, side="right") / max(len(needed), 1)
 
     @property
     def auc(self) -> float:
