@@ -46,7 +46,7 @@ def table(*images):
 
 def labelme(name, labels):
     put(f"{name}.png")
-    shapes = [{"label": label, "points": [[ord(label), 9]], "shape_type": "point"} for label in labels]
+    shapes = [{"label": label, "points": [[ord(label) + 0.5, 9]], "shape_type": "point"} for label in labels]
     put(f"{name}.json", json.dumps({"shapes": shapes, "imagePath": f"{name}.png"}))
 
 

@@ -20,7 +20,7 @@ POINTS = [[10.5, 20.25], [30, 5], [-4, 45]]
 IMAGE = "aile é 1.png"
 LABELME = {
     "shapes": [
-        {"label": label, "points": [POINTS[index]], "shape_type": "point", "group_id": None}
+        {"label": label, "points": [[v + 0.5 for v in POINTS[index]]], "shape_type": "point", "group_id": None}
         for label, index in (("l10", 2), ("l1", 0), ("l2", 1))
     ]
     + [{"label": "edge", "points": [[0, 0], [1, 1], [2, 0]], "shape_type": "polygon"}],

@@ -15,6 +15,7 @@ from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item,
 from lineament.storage.paths import natural_key
 
 _ORDER = "pointOrder"  # LabelMe keeps a key that it does not know when it saves the file again
+_CENTRE = "firstPixelCentre"
 
 
 def _read(document: Document) -> Iterator[Entry]:
@@ -24,7 +25,7 @@ def _read(document: Document) -> Iterator[Entry]:
     for index, shape in enumerate(content["shapes"]):
         group, label = shape.get("group_id"), str(shape["label"]).strip()
         if shape.get("shape_type") == "rectangle":
-            boxes[group].append([*np.min(shape["points"], axis=0), *np.max(shape["points"], axis=0)])
+            boxes[group].append(np.ravel([np.min(shape["points"], axis=0), np.max(shape["points"], axis=0)]) - 0.5)
         elif shape.get("shape_type") == "point":
             if label in groups[group]:
                 cause = f"a second point is labelled {label!r}; if there are several objects, give each a group ID"
@@ -47,6 +48,7 @@ def _read(document: Document) -> Iterator[Entry]:
             hidden=[bool(flag.get("hidden") or flag.get("occluded")) for flag in flags],
             box=boxes[group][0] if len(boxes[group]) == 1 else None,
             size=size,
+            to_pixels=None if _ORDER in content and _CENTRE not in content else lambda points, _: points - 0.5,
         )
     if not groups:
         yield Entry(document.place(), image)
@@ -59,7 +61,7 @@ def _line_of_shape(document: Document, index: int) -> int:
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
     def shape(label: str, kind: str, points: Any, group: int | None, hidden: bool = False) -> dict[str, Any]:
-        place = {"label": label, "points": [rounded(point) for point in points], "group_id": group}
+        place = {"label": label, "points": [rounded(np.add(point, 0.5)) for point in points], "group_id": group}
         return place | {"shape_type": kind, "flags": {"hidden": True} if hidden else {}}
 
     shapes = []
@@ -71,6 +73,7 @@ def _write(items: Sequence[Item], names: Sequence[str]) -> str:
             shapes.append(shape("object", "rectangle", [box[:2], box[2:]], group))
     width, height = items[0].picture.size
     image = {"imagePath": items[0].image, "imageData": None, "imageHeight": height, "imageWidth": width}
+    image[_CENTRE] = 0.5
     return json.dumps({"version": "5.0.1", "flags": {}, "shapes": shapes, **image, _ORDER: names}, indent=2) + "\n"
 
 
