@@ -14,7 +14,7 @@ from importlib import import_module
 import typer
 
 import lineament
-from lineament.cli.messages import in_plain_words
+from lineament.cli.messages import in_plain_words, open_closed_streams
 
 COMMANDS = ["label", "train", "fit", "track", "measure", "evaluate", "check", "convert", "info", "demo"]
 
@@ -33,7 +33,7 @@ for name in COMMANDS:
 
 def show_version(wanted: bool) -> None:
     if wanted:
-        print(f"lineament {lineament.__version__}")
+        print(f"lineament {lineament.__version__}", flush=True)
         raise typer.Exit
 
 
@@ -48,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, by default the process's own, and raise `SystemExit` with its status."""
     if arguments is None:
         _tune_process()
-    app(args=arguments, prog_name="lineament")
+    open_closed_streams()
+    in_plain_words(app)(args=arguments, prog_name="lineament")  # for --help; each command tells its own
 
 
 def _tune_process() -> None:

@@ -1,5 +1,6 @@
 """What commands say. All of it goes to standard error, which leaves standard output to results."""
 
+import errno
 import functools
 import os
 import shutil
@@ -8,9 +9,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn
-
-import typer
+from typing import NoReturn
 
 from lineament.core.progress import Progress
 from lineament.errors import LineamentError
@@ -35,33 +34,51 @@ def wrote(*paths: object) -> str:
 def fail(cause: object, error: BaseException, status: int = 1) -> NoReturn:
     for line in "; ".join([str(cause), *getattr(error, "__notes__", ())]).splitlines():
         say(f"error: {line}")
-    raise typer.Exit(status)
+    raise SystemExit(status)
 
 
 def in_plain_words(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command tell its warnings, and the failures that are no fault of ours, in a line each."""
+    return _told()(command)
 
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-                command(**options)
-            sys.stdout.flush()
-        except LineamentError as error:
-            fail(error, error)
-        except BrokenPipeError as error:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+@contextmanager
+def _told() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            yield
+        sys.stdout.flush()
+    except LineamentError as error:
+        _drop_unprintable()
+        fail(error, error)
+    except OSError as error:
+        if (_drop_unprintable() and error.errno != errno.ENOSPC) or error.errno in (errno.EPIPE, errno.EBADF):
             fail("the output was closed before the end", error, BROKEN_PIPE)
-        except OSError as error:
-            fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, error)
-        except MemoryError as error:
-            fail("out of memory", error)
-        except KeyboardInterrupt as interruption:
-            fail("interrupted", interruption, INTERRUPTED)
+        fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, error)
+    except MemoryError as error:
+        fail("out of memory", error)
+    except KeyboardInterrupt as interruption:
+        _drop_unprintable()
+        fail("interrupted", interruption, INTERRUPTED)
 
-    return run
+
+def open_closed_streams() -> None:
+    """Stand in for what was closed before the start: messages go nowhere, and printing a result fails."""
+    if sys.stdout is None or sys.stdout.closed:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+
+
+def _drop_unprintable() -> bool:
+    """Whether the standard output is broken. Python would flush it once more as it exits, and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    return False
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Options that several commands share, and the check on where a command is to write."""
+"""Options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lineament.errors import LineamentError
-from lineament.storage.output import check_writable
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help="Label files, or folders of them, in any format.")]
 ModelFile = Annotated[
@@ -19,10 +18,9 @@ ImageFolder = Annotated[
     Path | None, Option("--images", metavar="DIR", help="Where to look for the images that label and box files name.")
 ]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", min=1, help="Threads to use. [default: one a core]")]
-Force = Annotated[bool, Option("--force", help="Let an output replace an input or a label file.")]
+Force = Annotated[bool, Option("--force", help="Replace files that are not Lineament's own untouched output.")]
 
 
 def check_report(path: Path | None) -> None:
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise LineamentError(f"{path}: a report is a web page, so its name ends in .html")
-    check_writable(path)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from lineament.cli.messages import counted, say, working, wrote
 from lineament.cli.options import Force, ModelFile
+from lineament.errors import LineamentError
 
 
 def track(
@@ -35,15 +36,21 @@ def track(
     interrupted, the rows so far are kept.
     """
     from lineament.model import load
-    from lineament.storage.video import Video
-    from lineament.tracking.writing import check_outputs, track_to_files
+    from lineament.storage.drawings import SIGNATURE
+    from lineament.storage.output import Outputs
+    from lineament.storage.video import Video, comment_of
+    from lineament.tracking.writing import claim_outputs, track_to_files
 
     boxes = [text.split(",") for text in box or []]
     output = None if output == Path("-") else output
-    check_outputs(output, draw, [video, model_file], force)
-    with working(shown=bool(output) or not sys.stdout.isatty()) as progress:
-        objects, frames, empty = track_to_files(
-            load(model_file), Video(video), boxes, output, draw, covariance=covariance, order=order, progress=progress
-        )
+    with Outputs([video, model_file], force=force) as outputs:
+        claim_outputs(outputs, output, draw)
+        if not force and video.is_file() and comment_of(video) == SIGNATURE:
+            raise LineamentError(f"{video}: this has fits drawn on it; track the original, or this with --force")
+        model, shots = load(model_file), Video(video)
+        with working(shown=bool(output) or not sys.stdout.isatty()) as progress:
+            objects, frames, empty = track_to_files(
+                model, shots, boxes, outputs, output, draw, covariance=covariance, order=order, progress=progress
+            )
     summary = f"Tracked {counted(objects, 'object')} in {counted(frames, 'frame')}"
     say(summary + (f"; {empty:,} with no object" if empty else "") + wrote(output, draw))

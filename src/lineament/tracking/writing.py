@@ -12,32 +12,30 @@ from lineament.core.progress import Progress, silent
 from lineament.errors import LineamentError
 from lineament.fit import Fit
 from lineament.formats.common.table import csv_text
-from lineament.formats.datasets.guard import Guard
 from lineament.formats.lineament_csv import LOST, NOT_FOUND, OK, header, row
 from lineament.model import Model
 from lineament.plotting import drawing
-from lineament.storage.output import check_writable, growing, growing_table, holds_data, is_stream
-from lineament.storage.video import ENCODERS, Video, comment_of, writing
+from lineament.storage.drawings import SIGNATURE
+from lineament.storage.output import DRAWING, FITS, Outputs, is_stream
+from lineament.storage.video import ENCODERS, Video, writing
 from lineament.tracking.tracker import Frame, Tracker
 
 
-def check_outputs(output: Path | None, draw: Path | None, inputs: Sequence[Path | None], force: bool) -> None:
+def claim_outputs(outputs: Outputs, output: Path | None, draw: Path | None) -> None:
     if output and not is_stream(output) and output.suffix.lower() != ".csv":
         hint = "; a video is written with --draw" if output.suffix.lower() in ENCODERS else ""
         raise LineamentError(f"{output}: only CSV can hold tracks, so the name ends in .csv{hint}")
     if draw and (draw.suffix.lower() not in ENCODERS or is_stream(draw)):
         raise LineamentError(f"{draw}: a drawn video is a file whose name ends in {', '.join(ENCODERS)}")
-    for path in (output, draw):
-        check_writable(path)
-        Guard(inputs, force).check(path)
-    if draw and not force and holds_data(draw) and comment_of(draw) != drawing.SIGNATURE:
-        raise LineamentError(f"{draw}: this is no earlier drawing; choose another name, or replace it with --force")
+    outputs.claim(output, FITS)
+    outputs.claim(draw, DRAWING)
 
 
 def track_to_files(
     model: Model,
     video: Video,
     boxes: Sequence[ArrayLike],
+    outputs: Outputs,
     output: Path | None,
     draw: Path | None,
     *,
@@ -51,8 +49,8 @@ def track_to_files(
     ids: set[int] = set()
     frames = empty = 0
     with ExitStack() as stack:
-        add = draw and stack.enter_context(writing(stack.enter_context(growing(draw)), video.rate, drawing.SIGNATURE))
-        file = stack.enter_context(growing_table(output))
+        add = draw and stack.enter_context(writing(stack.enter_context(outputs.growing(draw)), video.rate, SIGNATURE))
+        file = stack.enter_context(outputs.table(output))
         try:
             for shot in itertools.chain([first], shots):
                 frame = tracker.update(shot.grey(), shot.time, () if frames else boxes)
