@@ -31,14 +31,14 @@ def test_a_ready_array_is_not_copied(array):
 @pytest.mark.parametrize(
     ("array", "expected"),
     [
-        (np.dstack([COLOUR, GREY]), COLOUR),
+        (np.dstack([COLOUR, np.full_like(GREY, 255)]), COLOUR),
         (GREY[..., None], GREY),
         (GREY > 99, (GREY > 99) * np.uint8(255)),
         (GREY / 255, (GREY / 255).astype(np.float32)),
         (GREY.astype(np.int32) * 1000 - 5, GREY.astype(np.float32) * 1000 - 5),
         (GREY.astype(">u2"), GREY.astype(np.uint16)),
         (COLOUR[::2, ::-1], COLOUR[::2, ::-1]),
-        (np.array([[np.nan, 3.0], [5.0, np.inf]]), np.float32([[3, 3], [5, 3]])),
+        (np.array([[np.nan, 3.0], [5.0, np.inf]]), np.float32([[4, 3], [5, 4]])),
     ],
 )
 def test_other_arrays_are_converted_without_loss(array, expected):

@@ -1,47 +1,55 @@
 """Images from files, arrays or Pillow, as the arrays that the kernels read."""
 
+import math
 import os
-import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image
 
 from lineament.errors import LineamentError
+from lineament.storage.decoders import DICOM_SUFFIXES, blaming, opened, photo
+from lineament.storage.decoders.page import Header, Page
+from lineament.storage.levels import MAX_PIXELS, TOO_LARGE, check_array, prepared, stretched
+from lineament.storage.pages import split_page
 
 ImageSource: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image
 
-MAX_PIXELS = 250_000_000
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2"}
+ONE_PAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k"}
 )
-UNREADABLE_SUFFIXES = frozenset({".avif", ".dcm", ".heic", ".heif"})
+IMAGE_SUFFIXES = ONE_PAGE_SUFFIXES.union(
+    {".png", ".apng", ".tif", ".tiff", ".btf", ".webp", ".gif", ".avif", ".heic", ".heif", ".hif"}, DICOM_SUFFIXES
+)
+UNREADABLE_SUFFIXES = frozenset({".exr", ".jxl"})
 """Images that must be converted first. They are listed, so that none is passed over in silence."""
+_UNCALIBRATED_SUFFIXES = *ONE_PAGE_SUFFIXES, ".png"
+SQUARE = 1e-3
+"""A pixel is square if its sides differ by less than this share, as rounding in a header makes them."""
 
-# Pillow's default guard warns of, then refuses, photos that phones take. A program's own setting is left alone.
-if Image.MAX_IMAGE_PIXELS == 2**30 // 12:
-    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
-_DECODERS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
-_KERNEL_TYPES = frozenset(map(np.dtype, (np.uint8, np.uint16, np.float32)))
-_TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels"
+class _Decoded(NamedTuple):
+    pixels: np.ndarray
+    factor: int
+    is_luma: bool
+    """Whether the colours may have been left out."""
 
 
 class Picture:
     """An image that is decoded when its pixels are first asked for, and shown as its EXIF orientation says."""
 
-    __slots__ = ("_decoded", "_size", "_source")
+    __slots__ = ("_decoded", "_header", "_source")
 
     def __init__(self, source: ImageSource) -> None:
         self._source = source
-        self._decoded: tuple[np.ndarray, int] | None = None
-        self._size: tuple[int, int] | None = None
+        self._decoded: _Decoded | None = None
+        self._header: Header | None = None
         if isinstance(source, np.ndarray):
-            array = source if _is_ready(source) else _converted(source)
-            self._decoded = array, 1
-            self._size = array.shape[1], array.shape[0]
+            check_array(source)
+            self._header = Header((source.shape[1], source.shape[0]))
         elif not isinstance(source, str | os.PathLike | Image.Image):
             raise LineamentError(f"an image is a path, a NumPy array or a PIL image, not {type(source).__name__}")
 
@@ -58,155 +66,89 @@ class Picture:
         return os.fspath(self._source)
 
     @property
-    def size(self) -> tuple[int, int]:
-        """Width and height as displayed. Only a file's header is read."""
-        if self._size is None:
-            with self._opened() as image:
-                self._size = image.size[::-1] if _orientation(image) > 4 else image.size
-        return self._size
+    def header(self) -> Header:
+        """What is known without decoding."""
+        if self._header is None:
+            with self._opened() as page:
+                return page.header
+        return self._header
 
-    def pixels(self, shrink: float = 1.0) -> tuple[np.ndarray, int]:
+    @property
+    def orientation(self) -> int:
+        """The EXIF orientation, from 1 to 8, that takes the stored pixels to the displayed ones."""
+        return self.header.orientation
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height as displayed."""
+        return self.header.size[::-1] if self.orientation > 4 else self.header.size
+
+    @property
+    def scale(self) -> float | None:
+        """Millimetres a pixel, from DICOM or a calibrated TIFF. Oblong pixels have none, with a warning."""
+        if self.name.lower().endswith(_UNCALIBRATED_SUFFIXES) or (spacing := self.header.spacing) is None:
+            return None
+        if math.isclose(*spacing, rel_tol=SQUARE):
+            return sum(spacing) / 2
+        file, sides = split_page(self.name)[0], "{:g} by {:g} mm".format(*spacing)
+        warnings.warn(f"{file}: its pixels are {sides}, so it has no one scale, and is distorted", stacklevel=2)
+        return None
+
+    def pixels(self, shrink: float = 1.0, *, colour: bool = False) -> tuple[np.ndarray, int]:
         """The pixels, and the factor by which they are reduced, which is at most `shrink`.
 
         The array is C-contiguous, (h, w) or (h, w, 3), of uint8, uint16 or float32, in the source's own range.
         Its pixel i is centred on the full-size coordinate `factor * (i + 0.5) - 0.5`. Only JPEG files are reduced,
-        and only their luma is decoded. What was decoded before is returned again if it is fine enough.
+        and without `colour` only their luma is decoded. What was decoded before is returned again if it will do.
         """
         decoded = self._decoded
-        if decoded is None or decoded[1] > max(shrink, 1):
-            with self._opened() as image:
-                is_ours = image is not self._source  # drafting would change the caller's image
-                factor = _draft(image, shrink) if is_ours and isinstance(image, JpegImagePlugin.JpegImageFile) else 1
-                decoded = self._decoded = _decode(image), factor
-        return decoded
+        if decoded is None or decoded.factor > max(shrink, 1) or (colour and decoded.is_luma):
+            decoded = self._decoded = self._decode(shrink, colour)
+        return decoded.pixels, decoded.factor
 
     def rgb(self) -> np.ndarray:
         """A new (h, w, 3) array of uint8, for drawing. Deeper images are stretched to that range."""
-        if isinstance(self._source, np.ndarray):
-            array = self.pixels()[0]
-        else:
-            with self._opened() as image:
-                array = _decode(image)
-        if array.dtype != np.uint8:
-            array = _finite(array.astype(np.float32))
-            array = np.rint((array - array.min()) * (255 / (np.ptp(array) or 1))).astype(np.uint8)
+        decoded = self._decoded
+        if decoded is None or decoded.factor > 1 or decoded.is_luma:
+            decoded = self._decode(1, colour=True)  # not kept, so that drawing changes no later fit
+        array = stretched(decoded.pixels)
         return array.copy() if array.ndim == 3 else np.dstack([array] * 3)
 
+    def _decode(self, shrink: float, colour: bool) -> _Decoded:
+        if isinstance(self._source, np.ndarray):
+            return _Decoded(prepared(self._source), 1, False)
+        with self._opened() as page:
+            factor = page.draft(shrink, colour) if page.draft else 1
+            return _Decoded(prepared(page.header.upright(page.decode())), factor, bool(page.draft) and not colour)
+
     @contextmanager
-    def _opened(self) -> Iterator[Image.Image]:
-        """The Pillow image, with whatever goes wrong while it is used turned into one plain error."""
+    def _opened(self) -> Iterator[Page]:
         assert not isinstance(self._source, np.ndarray)
-        try:
+        with blaming(self.name):
             if isinstance(self._source, Image.Image):
-                yield self._source
+                yield self._checked(photo.page_of(self._source))
                 return
-            # Given a name, Pillow maps uncompressed files into memory, and scrambles rotated TIFFs.
-            with open(self._source, "rb") as file, Image.open(file, formats=_DECODERS) as image:  # noqa: PTH123
-                if image.width * image.height > MAX_PIXELS:
-                    raise Image.DecompressionBombError
-                yield image
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-            raise LineamentError(f"{self.name}: {_TOO_LARGE}") from error
-        except UnidentifiedImageError as error:
-            raise LineamentError(f"{self.name}: not an image in a format that can be read") from error
-        except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
-            cause = getattr(error, "strerror", None) or f"damaged image ({error})"
-            raise LineamentError(f"{self.name}: {cause}") from error
+            path, index = split_page(self._source)
+            with opened(path) as (decoder, file):
+                if index and index >= (count := decoder.count(file)):
+                    raise LineamentError(f"no such page, as the file has {count}")
+                yield self._checked(decoder.page(file, index))
+
+    def _checked(self, page: Page) -> Page:
+        if math.prod(page.header.size) > MAX_PIXELS:
+            raise LineamentError(TOO_LARGE)
+        self._header = page.header
+        return page
 
 
-def _is_ready(array: np.ndarray) -> bool:
-    return (
-        type(array) is np.ndarray
-        and array.dtype in _KERNEL_TYPES
-        and (array.ndim == 2 or array.shape[2:] == (3,))
-        and 0 < array.size <= MAX_PIXELS
-        and array.flags.c_contiguous
-    )
+def page_count(path: str | os.PathLike[str]) -> int:
+    """How many pictures a file holds, without its thumbnails and the levels of its pyramids."""
+    with blaming(os.fspath(path)), opened(os.fspath(path)) as (decoder, file):
+        return decoder.count(file)
 
 
-def _converted(array: np.ndarray) -> np.ndarray:
-    """Any grey or colour array, with or without alpha, in a form that the kernels read."""
-    array = np.asarray(array)
-    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (2,), (3,), (4,)) or not array.size:
-        raise LineamentError(f"an image array is (height, width) or (height, width, 1 to 4), not {array.shape}")
-    if array.dtype.kind not in "buif":
-        raise LineamentError(f"an image array holds real numbers, not {array.dtype}")
-    if array.shape[0] * array.shape[1] > MAX_PIXELS:
-        raise LineamentError(f"the image has {_TOO_LARGE}")
-    if array.ndim == 3:
-        array = array[..., :3] if array.shape[2] >= 3 else array[..., 0]
-    if array.dtype.kind == "b":
-        array = array * np.uint8(255)
-    if array.dtype.kind == "u" and array.itemsize <= 2:
-        return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
-    return _finite(np.array(array, np.float32, order="C"))
-
-
-def _finite(array: np.ndarray) -> np.ndarray:
-    """Give the pixels that have no value the darkest value there is, in place."""
-    known = np.isfinite(array)
-    if not known.all():
-        array[~known] = array[known].min() if known.any() else 0
-    return array
-
-
-def _orientation(image: Image.Image) -> int:
-    """The EXIF orientation that is still to be applied: 1 is none, and 5 to 8 swap the axes."""
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return 1  # Pillow turns these itself
-    # The base method reads the header alone, where PNG's own would decode the image.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    return int(orientation) if orientation in range(1, 9) else 1
-
-
-def _flips(orientation: int) -> tuple[bool, bool]:
-    """Whether an orientation reverses the stored x axis and the stored y axis."""
-    return orientation in (2, 3, 7, 8), orientation in (3, 4, 6, 7)
-
-
-def _draft(image: Image.Image, shrink: float) -> int:
-    """Have a JPEG decoded as luma and reduced, and return the factor."""
-    # A reduced axis ends in a partial pixel. Reversed, that would shift the grid, so there the factor must divide it.
-    flipped = [length for length, flip in zip(image.size, _flips(_orientation(image)), strict=True) if flip]
-    usable = (f for f in (8, 4, 2) if f <= min(shrink, *image.size) and not any(length % f for length in flipped))
-    factor = next(usable, 1)
-    image.draft("L", (image.width // factor, image.height // factor))
-    return factor
-
-
-def _decode(image: Image.Image) -> np.ndarray:
-    orientation = _orientation(image)
-    if _is_deep_colour(image):
-        array = _decode_deep_colour(image)
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            orientation = image.tag_v2.get(ExifTags.Base.Orientation, 1)
-    elif image.mode in ("L", "LA", "RGB", "RGBA", "1", "F") or image.mode.startswith("I"):
-        array = np.array(image)
-    else:
-        array = np.array(image.convert("RGBA" if image.mode == "P" else "RGB"))
-    flip_x, flip_y = _flips(orientation)
-    array = array[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
-    return _converted(array.swapaxes(0, 1) if orientation > 4 else array)
-
-
-def _is_deep_colour(image: Image.Image) -> bool:
-    """Whether this is a 16-bit file of which Pillow would keep the high bytes only."""
-    if image.mode not in ("RGB", "RGBA") or not getattr(image, "tile", None):
-        return False
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return 16 in image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
-    return isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile[0][3])
-
-
-def _decode_deep_colour(image: Image.Image) -> np.ndarray:
-    import av
-
-    file = image.fp  # type: ignore[attr-defined]
-    file.seek(0)
-    decoder = av.CodecContext.create(str(image.format).lower(), "r")
-    assert isinstance(decoder, av.VideoCodecContext)
-    try:
-        (frame,) = decoder.decode(av.Packet(file.read()))
-    except av.FFmpegError as error:
-        raise ValueError(error.strerror) from error
-    return frame.to_ndarray(format="rgb48le")
+def is_one_image(source: object) -> bool:
+    """Whether this is an image in memory, which is no stack of images even though its rows can be gone through."""
+    if isinstance(source, np.ndarray):
+        return source.dtype.kind not in "OU" and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4))
+    return isinstance(source, Image.Image)

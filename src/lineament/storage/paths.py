@@ -1,5 +1,6 @@
 """Listing files, and telling when two paths are one place."""
 
+import itertools
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from lineament.errors import LineamentError
-from lineament.storage.images import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
+from lineament.storage.decoders import DICOM_SUFFIXES, is_dicom
+from lineament.storage.images import IMAGE_SUFFIXES, ONE_PAGE_SUFFIXES, UNREADABLE_SUFFIXES, page_count
+from lineament.storage.pages import page_path, split_page
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
@@ -16,6 +19,21 @@ Paths: TypeAlias = PathLike | Iterable[PathLike]
 
 def as_paths(paths: Paths | None) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths or ()]
+
+
+def file_of(path: PathLike) -> Path:
+    """The file that holds an image, which may be one of its pages."""
+    return Path(split_page(path)[0])
+
+
+def pages_of(path: Path) -> list[Path]:
+    """Every page of a file. A page stands for itself, as does a file that cannot be read, which its reader reports."""
+    if suffix_of(path.name) in ONE_PAGE_SUFFIXES or not path.is_file():
+        return [path]
+    try:
+        return [path, *(page_path(path, index) for index in range(1, page_count(path)))]
+    except LineamentError:
+        return [path]
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -42,7 +60,7 @@ def _real_folder(folder: str, *version: int) -> str:
 
 def walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     """The files of these kinds in a folder and those below it, in natural order, without hidden ones."""
-    seen = set()
+    seen, wants_dicom = set(), DICOM_SUFFIXES[0] in suffixes
 
     def refuse(error: OSError) -> None:
         raise LineamentError(f"{error.filename}: {error.strerror}")
@@ -55,24 +73,30 @@ def walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
         folders[:] = sorted((name for name in folders if not name.startswith(".")), key=natural_key)
         base = Path(parent)
         for name in sorted(files, key=natural_key):
-            if not name.startswith(".") and suffix_of(name) in suffixes:
+            if not name.startswith(".") and (suffix_of(name) in suffixes or (wants_dicom and _is_scan(base / name))):
                 yield base / name
 
 
+def _is_scan(path: Path) -> bool:
+    """Whether this is DICOM as scanners name it: with no extension, or with the numbers of its identifier."""
+    is_unmarked = not path.suffix or path.suffix[1:].isdecimal()
+    return is_unmarked and path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom(path)
+
+
 def list_images(paths: Paths) -> list[Path]:
-    """The given image files and those in the given folders, each once. A named image need not exist."""
+    """Every page of the given image files and of those in the given folders, once. A named image need not exist."""
     images: dict[str, Path] = {}
     problems = []
     for path in as_paths(paths):
         if path.is_dir():
             if not (found := list(walk(path, IMAGE_SUFFIXES | UNREADABLE_SUFFIXES))):
                 problems.append(f"{path}: there are no images in this folder")
-        elif path.exists() or suffix_of(path.name) in IMAGE_SUFFIXES:
+        elif (file := file_of(path)).exists() or suffix_of(file.name) in IMAGE_SUFFIXES:
             found = [path]
         else:
             found = []
             problems.append(f"{path}: no such file or folder")
-        for image in found:
+        for image in itertools.chain.from_iterable(map(pages_of, found)):
             images.setdefault(identity(image), image)
     if problems:
         raise LineamentError("\n".join(problems))
