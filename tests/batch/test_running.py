@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from lineament.batch import Hint, Task, fit_images
@@ -180,3 +181,37 @@ def test_a_scheduler_that_does_not_answer_is_named(model, images):
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
         with pytest.raises(LineamentError, match=f"{address}: no Dask scheduler"):
             next(fit_images(model, images, scheduler=address))
+
+
+@pytest.mark.parametrize("kind", ["array", "task", "pillow"])
+def test_a_source_may_reuse_its_buffer(model, test_set, kind):
+    def frames():
+        buffer, box = test_set[0].image.copy(), np.zeros(4)
+        canvas = Image.fromarray(buffer)
+        for sample in test_set[:10]:
+            buffer[:], box[:] = sample.image, sample.box
+            canvas.paste(Image.fromarray(buffer))
+            yield {"array": buffer, "task": Task(buffer, [Hint(box)]), "pillow": canvas}[kind]
+
+    alone, shared = (list(fit_images(model, frames(), jobs=jobs)) for jobs in (1, 2))
+    np.testing.assert_array_equal([r.fit.points for r in shared], [r.fit.points for r in alone])
+    np.testing.assert_array_equal([r.image for r in shared], [sample.image for sample in test_set[:10]])
+
+
+def test_one_image_is_not_taken_for_its_rows(model, test_set):
+    image = test_set[0].image
+    colour = np.dstack([image] * 3) if image.ndim == 2 else image
+    for one in (colour[..., 0], colour, Image.fromarray(colour), Task(colour), colour[None]):
+        assert [result.status for result in fit_images(model, one, jobs=1)] == ["ok"]
+    with pytest.raises(LineamentError, match="not int"):
+        next(fit_images(model, 3))
+
+
+def test_every_page_is_fitted_once_with_its_scale(model, test_set, tmp_path):
+    stack = np.stack([np.array(Image.fromarray(sample.image).convert("L")) for sample in test_set[:3]])
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, resolution=(20, 20), metadata={"unit": "mm"})
+    pages = [path, tmp_path / "a.tif#2", tmp_path / "a.tif#3"]
+    for given in (tmp_path, path, [path], pages):
+        results = list(fit_images(model, given, jobs=1))
+        assert [(result.image, result.scale) for result in results] == [(page, 0.05) for page in pages]
+        np.testing.assert_array_equal([r.fit.points for r in results], [model.fit(page).points for page in stack])

@@ -1,20 +1,29 @@
 """Many images: fitted on this machine's cores or on a Dask cluster, and returned in order as they are done."""
 
+import copy
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
 
 from lineament.batch.running import run
 from lineament.batch.tasks import Hint, Result, Task
+from lineament.errors import LineamentError
 from lineament.model import Model
-from lineament.storage.images import ImageSource
-from lineament.storage.paths import list_images
+from lineament.storage.drawings import is_drawing
+from lineament.storage.images import ImageSource, is_one_image
+from lineament.storage.paths import list_images, pages_of
 
 __all__ = ["Hint", "Result", "Task", "fit_images"]
 
 
 def fit_images(
     model: Model,
-    images: str | os.PathLike[str] | Iterable[ImageSource | Task],
+    images: ImageSource | Task | Iterable[ImageSource | Task],
     *,
     all: bool = False,
     jobs: int | None = None,
@@ -22,11 +31,43 @@ def fit_images(
 ) -> Generator[Result, None, None]:
     """Yield a result for each image's best object, or with `all` for every object, in the order of `images`.
 
-    `images` is a folder, or any iterable, which is read only a little ahead. A `Task` among them brings boxes or pins.
+    `images` is a folder, an image, or any iterable, which is read only a little ahead and may reuse its buffer.
+    A `Task` among them brings boxes or pins. A file named without one is fitted page by page.
     An image that cannot be read has a result that says why. The work is done on `jobs` cores, by default all,
     or by the workers of the Dask scheduler at the given address.
     """
-    sources = list_images([images]) if isinstance(images, str | os.PathLike) else images
-    tasks = (source if isinstance(source, Task) else Task(source, all=all) for source in sources)
+    sources: Iterable
+    if isinstance(images, str | os.PathLike):
+        sources = [image for image in list_images([images]) if image == Path(images) or not is_drawing(image)]
+        if not sources:
+            raise LineamentError(f"{os.fspath(images)}: the images in this folder are all drawings of fits")
+    elif isinstance(images, Task) or is_one_image(images):
+        sources = [images]
+    elif isinstance(images, Iterable):
+        sources = _page_by_page(images)
+    else:
+        raise LineamentError(f"images are a folder, an image or an iterable of them, not {type(images).__name__}")
+    tasks: Iterator[Task] = (source if isinstance(source, Task) else Task(source, all=all) for source in sources)
+    if (jobs != 1 or scheduler) and not isinstance(images, list | tuple | np.ndarray):
+        tasks = map(_snapshot, tasks)
     for results in run(model, tasks, jobs=jobs, scheduler=scheduler):
         yield from results
+
+
+def _page_by_page(sources: Iterable[ImageSource | Task]) -> Iterator[ImageSource | Task]:
+    further: Collection[Path] = ()
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            yield source
+        elif Path(source) not in further:  # a list of pages names them again
+            further = dict.fromkeys(pages_of(Path(source))[1:])
+            yield from (source, *further)
+
+
+def _snapshot(task: Task) -> Task:
+    """The task as it is now, since its source may fill the same arrays again while it waits."""
+    image = task.image
+    if isinstance(image, np.ndarray | Image.Image):
+        with suppress(OSError):  # a damaged image gets a result that says so
+            image = image.copy()
+    return replace(task, image=image, hints=copy.deepcopy(task.hints))

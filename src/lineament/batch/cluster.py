@@ -17,6 +17,7 @@ from typing import cast
 from lineament.batch.tasks import Done, Task, Workers, perform_chunk
 from lineament.errors import LineamentError
 from lineament.model import Model
+from lineament.storage.paths import file_of
 
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, get_worker
@@ -95,6 +96,6 @@ def _portable(task: Task) -> Task:
 
 def _check_shared_disk(chunk: list[Task], done: Done) -> None:
     for task, outcomes in zip(chunk, done[0], strict=True):
-        missing = outcomes[0][1] == os.strerror(errno.ENOENT)
-        if missing and isinstance(task.image, str | os.PathLike) and Path(task.image).exists():
+        missing = outcomes[0].error == os.strerror(errno.ENOENT)
+        if missing and isinstance(task.image, str | os.PathLike) and file_of(task.image).exists():
             raise LineamentError(f"{Path(task.image).absolute()}: a worker has no such file; it needs a shared disk")

@@ -4,13 +4,15 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from lineament.errors import LineamentError
 from lineament.fit import Fit
 from lineament.formats.lineament_csv import NOT_FOUND, OK
 from lineament.model import Model
-from lineament.plotting.drawing import draw, save_drawing
+from lineament.plotting.drawing import draw
 from lineament.shapes.boxes import Box
+from lineament.storage.drawings import save_drawing
 from lineament.storage.images import ImageSource, Picture
 
 
@@ -33,6 +35,8 @@ class Task:
     """Whether a search gives every object, or only the best."""
     drawing: Path | None = None
     """Where to save the image with its fits drawn."""
+    everywhere: bool = False
+    """Whether a search tries every side and turn."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -44,14 +48,20 @@ class Result:
     fit: Fit
     error: str = ""
     """Why the image could not be read, or the hint not used."""
+    scale: float | None = None
+    """Millimetres a pixel, if the file states it."""
 
     @property
     def status(self) -> str:
         return self.error or (OK if self.fit.found else NOT_FOUND)
 
 
-Outcome = tuple[Fit, str]
-"""A fit and an error. Unlike a result it holds no image, so it is cheap to send back from another machine."""
+class Outcome(NamedTuple):
+    """Unlike a result it holds no image, so it is cheap to send back from another machine."""
+
+    fit: Fit
+    error: str = ""
+    scale: float | None = None
 
 
 def perform(model: Model, task: Task) -> list[Outcome]:
@@ -62,19 +72,21 @@ def perform(model: Model, task: Task) -> list[Outcome]:
         try:
             if hint:
                 fits = [model.fit(picture, hint.box, pins=hint.pins)]
+            elif task.everywhere:
+                fits = model.find(picture, everywhere=True)[: None if task.all else 1]
             else:
                 fits = model.find(picture) if task.all else [model.fit(picture)]
-            outcomes += [(fit, "") for fit in fits or [Fit.missing(model.point_count)]]
+            outcomes += [Outcome(fit, "", picture.scale) for fit in fits or [Fit.missing(model.point_count)]]
         except (LineamentError, MemoryError) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else str(error).removeprefix(f"{picture.name}: ")
-            outcomes.append((Fit.missing(model.point_count), cause))
-    if task.drawing and not all(error for _, error in outcomes):
-        save_drawing(draw(picture, [fit for fit, _ in outcomes], outlines=model.outlines), task.drawing)
+            outcomes.append(Outcome(Fit.missing(model.point_count), cause))
+    if task.drawing and not all(each.error for each in outcomes):
+        save_drawing(draw(picture, [each.fit for each in outcomes], outlines=model.outlines), task.drawing)
     return outcomes
 
 
 def results_of(task: Task, outcomes: Sequence[Outcome]) -> list[Result]:
-    return [Result(task.image, number, fit, error) for number, (fit, error) in enumerate(outcomes)]
+    return [Result(task.image, number, *outcome) for number, outcome in enumerate(outcomes)]
 
 
 Done = tuple[list[list[Outcome]], float]

@@ -84,7 +84,7 @@ def _spacing(dataset: Dataset, index: int) -> tuple[float, float] | None:
         (dataset.get("NominalScannedPixelSpacing"), 1),
         (regions.pop() if len(regions) == 1 else None, 10),
     ):
-        sides = [_positive(side) for side in np.ravel(stated)]  # between rows, then between columns
+        sides = [_positive(side) for side in np.ravel(stated or ())]  # between rows, then between columns
         if sides and (height := sides[0]) and (width := sides[-1]):
             return width * factor, height * factor
     return None
