@@ -80,7 +80,7 @@ def walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
 def _is_scan(path: Path) -> bool:
     """Whether this is DICOM as scanners name it: with no extension, or with the numbers of its identifier."""
     is_unmarked = not path.suffix or path.suffix[1:].isdecimal()
-    return is_unmarked and path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom(path)
+    return is_unmarked and path.name.upper() != "DICOMDIR" and is_dicom(path)
 
 
 def list_images(paths: Paths) -> list[Path]:

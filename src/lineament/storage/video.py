@@ -1,18 +1,23 @@
-"""Video files, read and written a frame at a time."""
+"""Video files, read and written a frame at a time, and stacks of images read as video."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import Colorspace
 
 from lineament.errors import LineamentError
+from lineament.storage.decoders import is_stack
+from lineament.storage.images import Picture, page_count
+from lineament.storage.pages import page_path
+from lineament.storage.video_decoding import Decoding, Gap
+from lineament.storage.video_frames import PageFrame, VideoFrame
 
 H264 = "libx264", {"preset": "veryfast", "crf": "20"}
 ENCODERS = {
@@ -23,132 +28,78 @@ ENCODERS = {
 }
 TICKS = 90_000
 """A second, in a written file."""
-RESTART = 4
-"""A clock that goes back by more than so many frames has started again, as where recordings were joined."""
-SHORTFALL = 0.1
-"""A file is cut short if it ends more than two frames and this many seconds before it says."""
+GAPS_NAMED = 10
+# With `sortdts` an AVI is read through its index, without which a lost frame would renumber those after it.
+_CONTAINER_OPTIONS = {"protocol_whitelist": "file", "fflags": "+sortdts"}
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
-class Layout(NamedTuple):
-    """How stored frames are to be shown."""
-
-    stretch: float = 1.0
-    """A pixel's width over its height."""
-    swaps_axes: bool = False
-    x_step: int = 1
-    y_step: int = 1
-
-    @staticmethod
-    def of(frame: av.VideoFrame, stretch: float) -> "Layout":
-        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-            return Layout(stretch)
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        swaps_axes = abs(b) > abs(a)
-        return Layout(stretch, swaps_axes, *(-1 if step < 0 else 1 for step in ((c, b) if swaps_axes else (a, d))))
-
-    def upright(self, pixels: np.ndarray) -> np.ndarray:
-        turned = pixels.swapaxes(0, 1) if self.swaps_axes else pixels
-        return np.ascontiguousarray(turned[:: self.y_step, :: self.x_step])
-
-
-class VideoFrame:
-    """One decoded frame. Its pixels come as a player shows them: upright, and square."""
-
-    def __init__(self, frame: av.VideoFrame, time: float, layout: Layout, converter: VideoReformatter) -> None:
-        self.time = time
-        """In seconds from the first frame."""
-        self._frame, self._layout, self._converter = frame, layout, converter
-
-    def grey(self) -> np.ndarray:
-        """(height, width) uint8, or uint16 if the video is deeper."""
-        frame, format = self._frame, self._frame.format
-        first = format.components[0]
-        if format.is_planar and first.is_luma and first.bits == 8 and self._layout.stretch == 1:
-            plane = np.frombuffer(frame.planes[0], np.uint8).reshape(frame.height, -1)  # type: ignore[call-overload]
-            return self._layout.upright(plane[:, : frame.width])
-        return self._converted("gray16le" if first.bits > 8 else "gray")
-
-    def rgb(self) -> np.ndarray:
-        """(height, width, 3) uint8."""
-        return self._converted("rgb24")
-
-    def _converted(self, format: str) -> np.ndarray:
-        width = max(round(self._frame.width * self._layout.stretch), 1)
-        return self._layout.upright(self._converter.reformat(self._frame, width, format=format).to_ndarray())
+class DamagedVideo(LineamentError):
+    """Some frames could not be read. Those that were given are sound, and have their true numbers."""
 
 
 class Video:
-    """The frames of a file, to be gone through once. Damage raises `LineamentError` after the last good frame."""
+    """The frames of a file, to be gone through once. Damaged ones are left out, and named in an error at the end.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    The pages of a stack come `fps` a second, unless it states its own rate.
+    """
+
+    rate: Fraction
+    """The usual number of frames a second."""
+    length: int
+    """About how many frames there are, or 0 if the file does not say."""
+    has_sound = False
+    scale: float | None = None
+    """Millimetres a pixel, if a stack states it."""
+
+    def __init__(self, path: str | os.PathLike[str], *, fps: float = 30.0) -> None:
         self.name = os.fspath(path)
+        self._gaps: list[Gap] = []
+        self._frames: Iterator[VideoFrame | PageFrame]
+        if is_stack(Path(path)):
+            first = Picture(path)
+            self.rate = Fraction(1 / (first.header.interval or 1 / fps)).limit_denominator(10**6)
+            self.length, self.scale, self._frames = page_count(path), first.scale, self._pages()
+            return
         try:
-            self._container = _open(path)
-        except (av.FFmpegError, UnicodeError) as error:
+            container = _open(path)
+        except av.FFmpegError as error:
             cause = error.strerror if isinstance(error, OSError) and error.errno in (2, 13, 20, 21) else None
             raise LineamentError(f"{self.name}: {cause or 'not a video that can be read, or a damaged one'}") from error
-        stream = self._container.streams.best("video")
+        stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-            self._container.close()
+            container.close()
             raise LineamentError(f"{self.name}: it holds no video that can be read")
-        self._stream = stream
-        rate = stream.guessed_rate or stream.average_rate or 25
-        self.rate = Fraction(rate.numerator, rate.denominator)
-        """The usual number of frames a second."""
-        self._duration = (self._container.duration or 0) / av.time_base
-        self.length = stream.frames or round(self._duration * self.rate)
-        """About how many frames there are, or 0 if the file does not say."""
+        decoding = Decoding(container, stream)
+        self.rate, self.length, self.has_sound = decoding.rate, decoding.length, bool(container.streams.audio)
+        self._frames, self._gaps = iter(decoding), decoding.gaps
 
-    def __iter__(self) -> Iterator[VideoFrame]:
-        count, time, origin, step = 0, 0.0, None, float(1 / self.rate)
-        layout, converter = Layout(), VideoReformatter()
-        with self._container:
-            try:
-                for frame in self._frames():
-                    if not count:
-                        layout = Layout.of(frame, float(self._stream.sample_aspect_ratio or 1))
-                    expected, stamp = time + step if count else 0.0, self._stamp(frame)
-                    if stamp is not None and (origin is None or stamp - origin < time - RESTART * step):
-                        origin = stamp - expected
-                    time = expected if stamp is None or origin is None else max(stamp - origin, time)
-                    yield VideoFrame(frame, time, layout, converter)
-                    count += 1
-            except (av.FFmpegError, EOFError) as error:
-                cause = "cut short" if isinstance(error, EOFError) else "damaged"
-                where = f"after frame {count - 1}, at {time:.2f} s" if count else "before its first frame"
-                raise LineamentError(f"{self.name}: the video is {cause} {where}") from error
-        if not count:
+    def __iter__(self) -> Iterator[VideoFrame | PageFrame]:
+        frame = None
+        for frame in self._frames:
+            yield frame
+        if self._gaps:
+            more = len(self._gaps) - GAPS_NAMED
+            places = [*map(str, self._gaps[:GAPS_NAMED]), *[f"damaged in {more:,} more places"] * (more > 0)]
+            raise DamagedVideo(f"{self.name}: the video is {'; '.join(places)}")
+        if frame is None:
             raise LineamentError(f"{self.name}: it holds no frame that can be read")
 
-    def _stamp(self, frame: av.VideoFrame) -> float | None:
-        # AVI records only the order of decoding, and the times of showing that FFmpeg guesses from it are shuffled.
-        ticks = frame.dts if self._container.format.name == "avi" else frame.pts
-        return None if ticks is None or not self._stream.time_base else float(ticks * self._stream.time_base)
-
-    def _frames(self) -> Iterator[av.VideoFrame]:
-        """Raises `EOFError` if the file ends before it should, which FFmpeg often passes over."""
-        decoder, end, packets, is_whole, has_begun = self._stream.codec_context, None, 0, True, False
-        for packet in self._container.demux():
-            if packet.pts is not None and packet.time_base:  # of any stream, as sound may outlast the pictures
-                end = max(end or 0.0, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if not packet.size:
-                continue
-            is_whole = not packet.is_corrupt
-            if packet.stream_index == self._stream.index:
-                packets += 1
-                try:
-                    frames = decoder.decode(packet)
-                except av.InvalidDataError:
-                    if not has_begun:  # a recording may begin between key frames
-                        continue
-                    yield from decoder.decode(None)
+    def _pages(self) -> Iterator[PageFrame]:
+        last = None
+        for index in range(self.length):
+            frame = PageFrame(Picture(page_path(self.name, index)), index, float(index / self.rate))
+            try:
+                frame.picture.pixels()
+            except LineamentError:
+                if not index:
                     raise
-                has_begun |= bool(frames)
-                yield from frames
-        yield from decoder.decode(None)
-        is_early = end is not None and end + SHORTFALL + 2 / self.rate < self._duration
-        if not is_whole or (is_early and not 0 < self._stream.frames <= packets):
-            raise EOFError
+                continue
+            if last and index > last.index + 1:
+                self._gaps.append(Gap(last.index, last.time, index))
+            yield (last := frame)
+        if last and last.index + 1 < self.length:
+            self._gaps.append(Gap(last.index, last.time))
 
 
 def comment_of(path: str | os.PathLike[str]) -> str:
@@ -193,4 +144,4 @@ def writing(path: Path, rate: Fraction, comment: str) -> Iterator[Callable[[np.n
 
 def _open(path: str | os.PathLike[str]) -> InputContainer:
     """Open a local file, whatever its name looks like and whatever a playlist in it names."""
-    return av.open(f"file:{os.fspath(path)}", options={"protocol_whitelist": "file"})
+    return av.open(f"file:{os.fspath(path)}", container_options=_CONTAINER_OPTIONS, **_ANY_TITLE)

@@ -6,7 +6,7 @@ A module has `count(file)`, the number of pages, and `page(file, index)`. What i
 
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
@@ -22,17 +22,15 @@ _HEAD = _DICOM_PREAMBLE + 4
 _HEIF_BRANDS = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"
 
 
-def family_of(file: BinaryIO) -> str:
+def _family_of(head: bytes) -> str:
     """Judged by the first bytes, as files are often misnamed."""
-    head = file.read(_HEAD)
-    file.seek(0)
     if head[_DICOM_PREAMBLE:] == b"DICM":  # first, as its preamble may be a TIFF's
         return "dicom"
     if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         return "tiff"
     if head.startswith(b"\xff\xd8\xff"):
         return "jpeg"
-    if head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS and b"avif" not in head:
+    if head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS and b"avi" not in head[:64]:
         return "heif"
     is_bare_dicom = head.startswith((b"\2\0", b"\x08\0", b"\0\x08"))  # old files begin with their first group
     return "dicom" if is_bare_dicom else "photo"
@@ -40,18 +38,27 @@ def family_of(file: BinaryIO) -> str:
 
 def is_dicom(path: Path) -> bool:
     """Whether a file says that it is DICOM."""
-    try:
-        with path.open("rb") as file:
-            return file.read(_HEAD)[_DICOM_PREAMBLE:] == b"DICM"
-    except OSError:
-        return False
+    return _head_of(path)[_DICOM_PREAMBLE:] == b"DICM"
+
+
+def is_stack(path: Path) -> bool:
+    """Whether a file is of a family whose pages FFmpeg would not play."""
+    return _family_of(_head_of(path)) in ("tiff", "dicom", "heif")
+
+
+def _head_of(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():  # reading would empty a pipe
+            with path.open("rb") as file:
+                return file.read(_HEAD)
+    return b""
 
 
 @contextmanager
 def opened(path: str) -> Iterator[tuple[ModuleType, BinaryIO]]:
     """A file's decoder, and the file."""
     with open(path, "rb") as file:  # noqa: PTH123
-        yield importlib.import_module(f"{__name__}.{family_of(file)}"), file
+        yield importlib.import_module(f"{__name__}.{_family_of(file.peek(_HEAD)[:_HEAD])}"), file
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from lineament.storage.levels import negative, prepared, white_of
 # Its remarks on odd tags stay off the terminal, unless the program has set up logging. Damage is raised here.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
-_PRINT_COMPRESSIONS = COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4, COMPRESSION.OJPEG
+_PRINT_COMPRESSIONS = COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6, COMPRESSION.OJPEG
 _READABLE = PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED
 
 
