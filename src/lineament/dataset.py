@@ -19,6 +19,27 @@ from lineament.storage.images import ImageSource, Picture
 MAX_POINTS = 5_000
 
 
+@dataclass(frozen=True)
+class Scheme:
+    """What label files say of a set's points beside their names. Points are numbered from 0."""
+
+    category: str = ""
+    """What the objects are."""
+    edges: tuple[tuple[int, int], ...] = ()
+    """The skeleton: the pairs of points that are joined."""
+    curves: tuple[int, ...] = ()
+    """The lengths of the curves that the last points lie on, as in a .tps file."""
+    twins: tuple[int, ...] = ()
+    """The point that each becomes in a mirror image."""
+
+    def picked(self, picks: Sequence[int]) -> "Scheme":
+        """This scheme for the points of these numbers, in this order. -1 is a new point."""
+        place = {old: new for new, old in enumerate(picks) if old >= 0}
+        edges = tuple((place[a], place[b]) for a, b in self.edges if a in place and b in place)
+        is_whole = sorted(picks) == sorted(self.twins) == list(range(len(picks)))
+        return Scheme(self.category, edges, twins=tuple(place[self.twins[old]] for old in picks) if is_whole else ())
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Sample:
     """One labelled object. Several samples may share an image."""
@@ -36,6 +57,8 @@ class Sample:
     """The label file and the place in it, for messages."""
     checked: bool
     """Whether a person placed or accepted the points. False for a model's fit that is still as it was written."""
+    specimen: str
+    """What the labels call the object, if that is not its image's name."""
 
     def __init__(
         self,
@@ -46,6 +69,7 @@ class Sample:
         scale: float | None = None,
         source: str = "",
         checked: bool = True,
+        specimen: str = "",
     ) -> None:
         try:
             Picture(image)  # checks an array, and opens no file
@@ -60,6 +84,7 @@ class Sample:
                 scale=None if scale is None else float(scale),
                 source=source,
                 checked=bool(checked),
+                specimen=str(specimen),
             )
         except LineamentError as error:
             raise LineamentError(f"{source}: {error}" if source else str(error)) from None
@@ -78,7 +103,10 @@ def _checked_points(points: ArrayLike) -> np.ndarray:
     if len(array) > MAX_POINTS:
         raise LineamentError(f"{len(array):,} points are more than the limit of {MAX_POINTS:,}")
     if len(wild := np.argwhere(np.abs(array) > MAX_COORDINATE)):
-        raise LineamentError(f"point {wild[0, 0]} has the coordinate {array[tuple(wild[0])]:g}, which is not in pixels")
+        value = array[tuple(wild[0])]
+        raise LineamentError(
+            f"point {wild[0, 0]} (counted from 0) has the coordinate {value:g}, which is not in pixels"
+        )
     array[np.isnan(array).any(axis=1)] = np.nan
     array.flags.writeable = False
     return array
@@ -100,9 +128,10 @@ class Dataset(Sequence[Sample]):
     samples: tuple[Sample, ...]
     names: tuple[str, ...]
     """A name for each point, or empty."""
+    scheme: Scheme
 
-    def __init__(self, samples: Iterable[Sample], names: Iterable[str] = ()) -> None:
-        samples, names = tuple(samples), tuple(map(str, names))
+    def __init__(self, samples: Iterable[Sample], names: Iterable[str] = (), scheme: Scheme | None = None) -> None:
+        samples, names, scheme = tuple(samples), tuple(map(str, names)), scheme or Scheme()
         for sample in samples:
             if not isinstance(sample, Sample):
                 raise LineamentError(f"a data set holds Sample(image, points) values, not {type(sample).__name__}")
@@ -118,7 +147,9 @@ class Dataset(Sequence[Sample]):
             raise LineamentError("\n".join(lines))
         if names and len(names) != count:
             raise LineamentError(f"there are {len(names)} names for {count} points")
-        vars(self).update(samples=samples, names=names)
+        if samples and not all(0 <= point < count for pair in (*scheme.edges, scheme.twins) for point in pair):
+            raise LineamentError(f"the scheme joins a point that is not among 0 to {count - 1}")
+        vars(self).update(samples=samples, names=names, scheme=scheme)
 
     @property
     def points(self) -> np.ndarray:
@@ -137,7 +168,7 @@ class Dataset(Sequence[Sample]):
     def __getitem__(self, index: slice | list[int] | np.ndarray) -> "Dataset": ...
     def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> "Sample | Dataset":
         if isinstance(index, slice | list | np.ndarray):
-            return Dataset((self.samples[i] for i in np.arange(len(self))[index]), self.names)
+            return Dataset((self.samples[i] for i in np.arange(len(self))[index]), self.names, self.scheme)
         return self.samples[index]
 
     def __add__(self, other: "Dataset") -> "Dataset":
@@ -145,7 +176,8 @@ class Dataset(Sequence[Sample]):
             return NotImplemented
         if self.names and other.names and self.names != other.names:
             raise LineamentError(f"the two sets name their points differently: {self.names} and {other.names}")
-        return Dataset(self.samples + other.samples, self.names or other.names)
+        scheme = other.scheme if self.scheme == Scheme() else self.scheme
+        return Dataset(self.samples + other.samples, self.names or other.names, scheme)
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} objects, {len(self[0].points) if self else 0} points)"

@@ -1,10 +1,9 @@
-"""Whole sets of labels: matching images, boxes, fits, the guard, `check` and `convert`."""
+"""Whole sets of labels: matching images, boxes, fits, `check` and `convert`."""
 
 import csv
 import json
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,9 +12,9 @@ from PIL import Image
 from lineament.cli import main
 from lineament.dataset import Dataset, Sample
 from lineament.errors import LineamentError
+from lineament.fit import Fit
 from lineament.formats import inspect_dataset, lineament_csv, read_boxes, read_dataset, write_dataset
 from lineament.formats.common.table import image_name
-from lineament.formats.datasets.guard import Guard
 from lineament.storage.paths import list_images
 
 SHAPE = np.array([[10, 10], [40, 12], [48, 30], [30, 52], [22, 35], [8, 40]], float)
@@ -61,8 +60,7 @@ def run(*arguments):
 
 
 def fits_file(path, images, points=SHAPE):
-    fit = SimpleNamespace(points=points, confidence=0.5, covariance=np.tile([[4, 1], [1, 9]], (6, 1, 1)))
-    fit.hidden = np.arange(6) == 2
+    fit = Fit(points, np.tile([[4, 1], [1, 9]], (6, 1, 1)), 0.5, np.arange(6) == 2)
     rows = [lineament_csv.row(image_name(image, path), 0, "ok", fit, covariance=True) for image in images]
     with put(path, "").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([lineament_csv.header(6, covariance=True), *rows])
@@ -128,16 +126,19 @@ def test_fits_read_back_to_the_same_images_from_anywhere(monkeypatch):
 
 
 def test_the_rows_of_fits():
-    fit = SimpleNamespace(points=np.array([[1, 2.5]]), covariance=np.array([[[4, -1], [-1, 9]]]), confidence=0.25)
-    fit.hidden = np.array([True])
-    assert ",".join(lineament_csv.header(1)) == "image,object,status,confidence,x_0,y_0"
-    assert (
-        ",".join(lineament_csv.header(1, True, True))
-        == "frame,time,object,status,confidence,x_0,y_0,sxx_0,sxy_0,syy_0,hidden_0"
+    fit = Fit(np.array([[1, 2.5]]), np.array([[[4, -1], [-1, 9]]]), 0.25, np.array([True]), names=("=tip",))
+    header, row = lineament_csv.header, lineament_csv.row
+    assert ",".join(header(1)) == "image,object,status,confidence,x_0,y_0,mirrored,scale,names,checksum"
+    assert ",".join(header(1, hidden=True, box=True)).endswith(",checksum,hidden_0,x0,y0,x1,y1")
+    assert ",".join(header(1, True, True)).endswith(
+        "time,object,status,confidence,x_0,y_0,sxx_0,sxy_0,syy_0,hidden_0,mirrored"
     )
-    assert ",".join(lineament_csv.row((3, 0.12), 1, "ok", fit, True)) == "3,0.120000,1,ok,0.2500,1.000,2.500,4,-1,9,1"
-    fit.points *= np.nan
-    assert ",".join(lineament_csv.row("@a.png", 0, "@a.png:\nbad", fit, True)) == "./@a.png,0,'@a.png: bad,0.2500,,,,,,"
+    assert ",".join(row((3, 0.12), 1, "ok", fit, True)) == "3,0.120000,1,ok,0.2500,1.000,2.500,4,-1,9,1,0"
+    cells = row("a.png", 0, "ok", fit, hidden=True, box=(1, 2, 3, 4), scale=0.5, checked=True)
+    assert ",".join(cells) == "a.png,0,ok,0.2500,1.000,2.500,0,0.5,'=tip,,1,1.000,2.000,3.000,4.000"
+    assert (
+        ",".join(row("@a.png", 0, "@a.png:\nbad", Fit.missing(1), True)) == "./@a.png,0,'@a.png: bad,0.0000" + "," * 10
+    )
 
 
 def test_fits_in_a_folder_of_labels_are_not_learned_from():
@@ -185,20 +186,6 @@ def test_named_points_take_a_models_order():
         read_dataset("pins.json", names=["a", "b"])
     labelme("pins", "2")
     np.testing.assert_array_equal(read_dataset("pins.json", names=4).points[0, :, 0], [np.nan, np.nan, 50, np.nan])
-
-
-def test_the_guard():
-    image, labels = put("a.png"), put("labels.txt", "LM=1\n1 1\n")
-    fits_file("fits.csv", [image])
-    os.link(image, "link.png")
-    for path in ("link.png", labels, put("mine.csv", table("a.png")), put("damaged.json", "{")):
-        with pytest.raises(LineamentError, match="--force"):
-            Guard([image]).check(path)
-        Guard([image], force=True).check(path)
-    for path in ("fits.csv", "new.tps", put("report.html", "<p>"), put("empty.csv", ""), None):
-        Guard([image]).check(path)
-    with pytest.raises(LineamentError, match="one of the inputs"):
-        Guard(["./fits.csv"]).check("fits.csv")
 
 
 def test_no_file_is_written_if_one_is_refused():

@@ -14,6 +14,7 @@ from lineament.errors import LineamentError
 from lineament.formats import FORMATS, format_for, inspect_dataset, read_dataset, write_dataset
 from lineament.formats.common import document
 from lineament.formats.common.format import Holds
+from lineament.storage.images import Picture
 
 NAN = np.nan
 POINTS = [[10.5, 20.25], [30, 5], [-4, 45]]
@@ -52,11 +53,12 @@ CLEAN = {
         <part name='10' x='-4' y='45'/><part name='02' x='30' y='5'/><part name='1' x='10.5' y='20.25'/></box>
         <box top='0' left='0' width='9' height='9' ignore='1'><part name='1' x='1' y='1'/></box>
         </image></images></dataset>""",
-    "list.xml": CVAT % '<points label="wing" points="10.5,20.25;30,5;-4,45"/>',
-    "single.xml": CVAT % "".join(f'<points label="p{i}" points="{POINTS[i][0]},{POINTS[i][1]}"/>' for i in (2, 0, 1)),
+    "list.xml": CVAT % '<points label="wing" points="11,20.75;30.5,5.5;-3.5,45.5"/>',
+    "single.xml": CVAT
+    % "".join(f'<points label="p{i}" points="{POINTS[i][0] + 0.5},{POINTS[i][1] + 0.5}"/>' for i in (2, 0, 1)),
     "skeleton.xml": CVAT
-    % """<skeleton label="wing"><points label="tip" outside="0" points="10.5,20.25"/>
-        <points label="base" occluded="1" points="30,5"/><points label="edge" points="-4,45"/></skeleton>""",
+    % """<skeleton label="wing"><points label="tip" outside="0" points="11,20.75"/>
+        <points label="base" occluded="1" points="30.5,5.5"/><points label="edge" points="-3.5,45.5"/></skeleton>""",
     "dlc.csv": "scorer,a,a,a,a,a,a\nbodyparts,tip,tip,base,base,edge,edge\ncoords,x,y,x,y,x,y\n"
     f"labeled-data\\video\\{IMAGE},10.5,20.25,30,5,-4,45\n",
     "dlc-animals.csv": f"scorer,,{',a' * 14}\nindividuals,,{',one' * 6}{',two' * 6},single,single\n"
@@ -258,10 +260,14 @@ def test_what_is_written_reads_back_or_is_said_to_be_lost(target, names):
     assert back.dataset.names == (names if Holds.NAMES in holds else ())
     for old, new in zip(expected, in_order(back.everything), strict=True):
         assert new.image.samefile(old.image)
-        np.testing.assert_allclose(new.points, old.points, atol=0.002 if Holds.FRACTIONS in holds else 0.5)
+        is_off = target == "yolo" and old.points[:, 1:] > Picture(old.image).size[1]
+        assert not np.any(is_off) or "points off the image" in losses
+        np.testing.assert_allclose(
+            new.points, np.where(is_off, NAN, old.points), atol=0.002 if Holds.FRACTIONS in holds else 0.5
+        )
         assert new.scale == (old.scale if Holds.SCALE in holds else None)
         np.testing.assert_array_equal(new.hidden, old.hidden if Holds.HIDDEN in holds else None)
-        assert not old.box or new.box == (old.box if Holds.BOXES in holds else None)
+        assert not old.box or new.box == (pytest.approx(old.box, abs=1e-5) if Holds.BOXES in holds else None)
     for kind, word in {Holds.SCALE: "scale", Holds.HIDDEN: "hidden", Holds.BOXES: "boxes"}.items():
         assert (word in losses) == (kind not in holds)
     assert ("names" in losses) == (bool(names) and Holds.NAMES not in holds)

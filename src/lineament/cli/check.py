@@ -2,14 +2,17 @@
 
 import io
 import sys
+from typing import Any
 
 import typer
 
+from lineament.cli.choices import reads_labels
 from lineament.cli.messages import counted, progress_bar
 from lineament.cli.options import Boxes, Data, ImageFolder
 
 
-def check(data: Data, boxes: Boxes = None, images: ImageFolder = None) -> None:
+@reads_labels
+def check(data: Data, boxes: Boxes = None, images: ImageFolder = None, *, choices: dict[str, Any]) -> None:
     """List every problem in labelled data, and rank the odd shapes.
 
     The exit status is 1 if there is a problem that stops training.
@@ -17,7 +20,7 @@ def check(data: Data, boxes: Boxes = None, images: ImageFolder = None) -> None:
     from lineament.formats import inspect_dataset
     from lineament.formats.datasets.survey import survey
 
-    reading = inspect_dataset(data, boxes=boxes, images=images)
+    reading = inspect_dataset(data, boxes=boxes, images=images, **choices)
     with progress_bar(shown=len(reading.everything) > 1000) as progress:
         found = survey(reading, data, progress)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every file name

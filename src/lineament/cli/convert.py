@@ -1,19 +1,21 @@
 """`lineament convert`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from lineament.cli.choices import reads_labels
 from lineament.cli.messages import counted, say
 from lineament.cli.options import Boxes, Data, Force, ImageFolder
 
 FORMAT_HELP = (
-    "csv, pts, tps, asf, labelme, dlib, coco, cvat, deeplabcut or ljson. "
+    "csv, pts, tps, asf, labelme, dlib, coco, cvat, deeplabcut, ljson or yolo. "
     "By default the extension decides: .json is COCO, and .xml is dlib."
 )
 
 
+@reads_labels
 def convert(
     data: Data,
     output: Annotated[
@@ -23,16 +25,20 @@ def convert(
     boxes: Boxes = None,
     images: ImageFolder = None,
     force: Force = False,
+    *,
+    choices: dict[str, Any],
 ) -> None:
     """Write labels in another format, and say what it cannot hold."""
-    from lineament.formats import format_for, inspect_dataset, write_dataset
-    from lineament.formats.datasets.guard import Guard
+    from lineament.formats import format_for, inspect_dataset, label_files, write_labels
+    from lineament.storage.output import Outputs, labels_from
 
     target = format_for(output, to)
-    reading = inspect_dataset(data, boxes=boxes, images=images)
+    reading = inspect_dataset(data, boxes=boxes, images=images, **choices)
     objects = len(reading.checked())
-    Guard(reading.files, force).check(output)
-    losses = write_dataset(reading.everything, output, format=target.name, force=force)
-    for line in [*reading.notes, *losses]:
+    with Outputs(reading.files, force=force) as outputs:
+        files = label_files((str(sample.image) for sample in reading.everything), output, target.name)
+        outputs.claim(output, labels_from(data, output), files)
+        losses = write_labels(outputs, reading.everything, output, target.name)
+    for line in [*reading.notes, *reading.unused, *losses]:
         say(f"note: {line}")
     say(f"Read {counted(objects, 'object')} ({', '.join(reading.formats)}), and wrote {output} ({target.title}).")

@@ -7,13 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from lineament.errors import LineamentError
-from lineament.formats.common.document import Document
+from lineament.formats.common.document import Document, NotLabels
 from lineament.formats.common.format import Entry, Format, Holds, Item, image_groups
 from lineament.formats.common.table import Table, as_path_text, as_text, cells_of, csv_text, from_text
 
 
 def _table(document: Document) -> Table | None:
     return Table.find(document, lambda cells: cells[0] == "scorer" and len(cells) > 2)
+
+
+def _holds_fits(document: Document) -> bool:
+    return Table.find(document, lambda cells: cells[0] == "coords" and "likelihood" in cells) is not None
 
 
 def _read(document: Document) -> Iterator[Entry]:
@@ -36,17 +40,20 @@ def _read(document: Document) -> Iterator[Entry]:
             animals[animal][part] = column
     if len(animals) > 1 and "single" in animals:
         del animals["single"]
-        document.notes.append(f"{document.place()}: the unique body parts belong to no animal, and are passed over")
+        document.pass_over("unique body parts, which belong to no animal")
+    is_predicted = "likelihood" in axes
     path_columns = axes.index("x")
     for line, cells in rows:
         image = "/".join(filter(None, cells[:path_columns]))
-        if image.isdecimal() and "likelihood" in axes:
-            raise LineamentError("its rows are the frames of a video, where labels name images")
+        if image.isdecimal() and is_predicted:
+            raise NotLabels("these are DeepLabCut's results for the frames of a video, where labels name images")
         with document.at(line) as source:
             entries = []
             for columns in animals.values():
                 values = table.numbers([cells[column + axis] for column in columns.values() for axis in (0, 1)], line)
-                entries.append(Entry(source, image, np.reshape(values, (-1, 2)), names=list(columns)))
+                entries.append(
+                    Entry(source, image, np.reshape(values, (-1, 2)), list(columns), checked=not is_predicted)
+                )
             yield from [entry for entry in entries if not np.isnan(entry.points).all()] or entries[:1]
 
 
@@ -66,7 +73,7 @@ def _write(items: Sequence[Item], names: Sequence[str]) -> str:
     rows.append(["bodyparts", *[as_text(name) for name in names for _ in "xy"] * animals])
     rows.append(["coords", *"xy" * len(names) * animals])
     for group in groups:
-        cells = [cell for item in group for cell in cells_of(item.sample.points.ravel().tolist())]
+        cells = [cell for item in group for cell in cells_of(item.points.ravel().tolist())]
         rows.append([_path_cell(group[0]), *cells, *[""] * width * (animals - len(group))])
     return csv_text(rows)
 
@@ -79,4 +86,5 @@ FORMAT = Format(
     _read,
     _write,
     Holds.NAMES | Holds.MISSING | Holds.FRACTIONS,
+    holds_fits=_holds_fits,
 )

@@ -5,53 +5,61 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lineament.errors import LineamentError
+from lineament.formats.common.checksum import Checksums
+from lineament.formats.common.coordinates import FROM_CORNER, OURS
 from lineament.formats.common.document import Document
-from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item, labelled, rounded
+from lineament.formats.common.format import NO_CATEGORY, Entry, Format, Holds, Item, box_around, objects, rounded
+from lineament.formats.common.marks import Mark, RepeatedLabel, marked_object, with_boxes
 from lineament.storage.paths import natural_key
 
-_ORDER = "pointOrder"  # LabelMe keeps a key that it does not know when it saves the file again
-_CENTRE = "firstPixelCentre"
+# LabelMe keeps the keys that it does not know when it saves the file again.
+_ORDER, _CENTRE, _CHECKSUMS = "pointOrder", "firstPixelCentre", "fitChecksums"
+_VERSION = "5.0.1"
 
 
 def _read(document: Document) -> Iterator[Entry]:
     content = document.json
-    groups: dict[Any, dict[str, Any]] = defaultdict(dict)
+    image = content.get("imagePath") or ""
+    marks: dict[Any, dict[int, Mark]] = defaultdict(dict)
     boxes = defaultdict(list)
     for index, shape in enumerate(content["shapes"]):
-        group, label = shape.get("group_id"), str(shape["label"]).strip()
-        if shape.get("shape_type") == "rectangle":
-            boxes[group].append(np.ravel([np.min(shape["points"], axis=0), np.max(shape["points"], axis=0)]) - 0.5)
-        elif shape.get("shape_type") == "point":
-            if label in groups[group]:
-                cause = f"a second point is labelled {label!r}; if there are several objects, give each a group ID"
-                raise document.fault(_line_of_shape(document, index), cause)
-            groups[group][label] = shape
-    image = content.get("imagePath") or ""
+        group, kind, flags = shape.get("group_id"), shape.get("shape_type", "polygon"), shape.get("flags") or {}
+        if kind == "rectangle":
+            boxes[group].append(Entry(document.place(), image, box=box_around(np.array(shape["points"], float))))
+        elif kind == "point":
+            is_hidden = bool(flags.get("hidden") or flags.get("occluded"))
+            marks[group][index] = Mark(str(shape["label"]).strip(), shape["points"][0], is_hidden)
+        else:
+            document.pass_over(f"shapes of the kind {kind}")
+    entries = []
+    for group in dict.fromkeys([*marks, *boxes]):
+        source = document.place(f"group {group}" if len(marks) > 1 else "")
+        entries += with_boxes([_object(document, source, image, marks[group])] if group in marks else [], boxes[group])
     size = (content["imageWidth"], content["imageHeight"]) if content.get("imageWidth") else None
-    order = [str(name).strip() for name in content.get(_ORDER, ())]
-    for group, shapes in groups.items():
-        names = order + sorted(shapes.keys() - set(order), key=natural_key)
-        if len(names) > len(order) and (absent := set(order) - shapes.keys()):
-            raise LineamentError(f"{names[-1]!r} is not in its {_ORDER}, and {min(absent)!r} is not labelled")
-        flags = [shapes.get(name, {}).get("flags") or {} for name in names]
-        yield Entry(
-            document.place(f"group {group}" if len(groups) > 1 else ""),
-            image,
-            [shapes[name]["points"][0] if name in shapes else MISSING for name in names],
-            names=names,
-            ordered=bool(order),
-            hidden=[bool(flag.get("hidden") or flag.get("occluded")) for flag in flags],
-            box=boxes[group][0] if len(boxes[group]) == 1 else None,
-            size=size,
-            to_pixels=None if _ORDER in content and _CENTRE not in content else lambda points, _: points - 0.5,
-        )
-    if not groups:
-        yield Entry(document.place(), image)
+    # Lineament 0.1 wrote its own coordinates. Once LabelMe has saved such a file, they are where LabelMe showed them.
+    is_from_centres = _ORDER in content and _CENTRE not in content and content.get("version") == _VERSION
+    for entry in entries or [Entry(document.place(), image)]:
+        yield replace(entry, size=size, coordinates=OURS if is_from_centres else None)
+
+
+def _object(document: Document, source: str, image: str, marks: dict[int, Mark]) -> Entry:
+    try:
+        entry = marked_object(document, source, image, list(marks.values()))
+    except RepeatedLabel as repeat:
+        line = _line_of_shape(document, list(marks)[repeat.index])
+        raise document.fault(line, f"{repeat}, give each a group ID") from None
+    if entry.names and (order := [str(name).strip() for name in document.json.get(_ORDER, ())]):
+        added = sorted(set(entry.names) - set(order), key=natural_key)
+        if added and (absent := set(order) - set(entry.names)):
+            raise LineamentError(f"{added[-1]!r} is not in its {_ORDER}, and {min(absent)!r} is not labelled")
+        entry = entry.arranged(order + added)
+    return replace(entry, checked=not Checksums(document.json.get(_CHECKSUMS)).match(entry.points))
 
 
 def _line_of_shape(document: Document, index: int) -> int:
@@ -61,20 +69,22 @@ def _line_of_shape(document: Document, index: int) -> int:
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
     def shape(label: str, kind: str, points: Any, group: int | None, hidden: bool = False) -> dict[str, Any]:
-        place = {"label": label, "points": [rounded(np.add(point, 0.5)) for point in points], "group_id": group}
+        place = {"label": label, "points": [rounded(point) for point in points], "group_id": group}
         return place | {"shape_type": kind, "flags": {"hidden": True} if hidden else {}}
 
     shapes = []
-    for index, item in enumerate(labelled(items)):
+    for index, item in enumerate(objects(items)):
         group = index if len(items) > 1 else None
-        for name, point, hidden in zip(names, item.sample.points, item.hidden, strict=True):
+        for name, point, hidden in zip(names, item.points, item.hidden, strict=True):
             shapes += [] if np.isnan(point[0]) else [shape(name, "point", [point], group, hidden)]
-        if box := item.sample.box:
-            shapes.append(shape("object", "rectangle", [box[:2], box[2:]], group))
+        if item.sample.box:
+            shapes.append(shape(NO_CATEGORY, "rectangle", np.reshape(item.bounds, (2, 2)), group))
     width, height = items[0].picture.size
     image = {"imagePath": items[0].image, "imageData": None, "imageHeight": height, "imageWidth": width}
-    image[_CENTRE] = 0.5
-    return json.dumps({"version": "5.0.1", "flags": {}, "shapes": shapes, **image, _ORDER: names}, indent=2) + "\n"
+    ours: dict[str, Any] = {_ORDER: names, _CENTRE: FROM_CORNER.first_centre}
+    if checksums := [item.checksum for item in items if item.is_fit]:
+        ours[_CHECKSUMS] = checksums
+    return json.dumps({"version": _VERSION, "flags": {}, "shapes": shapes, **image, **ours}, indent=2) + "\n"
 
 
 FORMAT = Format(
@@ -84,7 +94,8 @@ FORMAT = Format(
     lambda document: "shapes" in document.json,
     _read,
     _write,
-    ~Holds.SCALE,
+    Holds.NAMES | Holds.MISSING | Holds.HIDDEN | Holds.BOXES | Holds.FRACTIONS | Holds.UNCHECKED,
     "image",
+    FROM_CORNER,
     states_size=True,
 )

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from lineament.dataset import Scheme
 from lineament.errors import LineamentError
+from lineament.formats.common.checksum import Checksums
 from lineament.formats.common.document import Document
-from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item, rounded
+from lineament.formats.common.format import MISSING, Entry, Format, Holds, Item, edges_among, rounded
 
 
 def _recognises(document: Document) -> bool:
@@ -27,23 +29,34 @@ def _read(document: Document) -> Iterator[Entry]:
             # A label is a part of the object, such as an eye. Only when each covers one point are they names.
             names = {label["mask"][0]: label["label"] for label in group.get("labels", ()) if len(label["mask"]) == 1}
             are_names = names.keys() == set(range(len(rows)))
-            points = np.array(rows, float)[..., ::-1]
-            yield Entry(
-                source, "", points, names=[str(names[index]).strip() for index in sorted(names)] if are_names else ()
-            )
+            entry = Entry(source, "", np.array(rows, float)[..., ::-1])
+            entry.names = [str(names[index]).strip() for index in sorted(names)] if are_names else ()
+            entry.scheme = Scheme(edges=edges_among(group["landmarks"].get("connectivity"), len(rows)))
+            entry.checked = not Checksums(group.get("checksum")).match(entry.points)
+            if not are_names and len(group.get("labels", ())) > 1:
+                document.pass_over("labels of groups of points")
+            yield entry
 
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
     labels = [{"label": name, "mask": [index]} for index, name in enumerate(names)]
     groups = []
     for item in items:
-        points = [[None, None] if np.isnan(x) else rounded((y, x)) for x, y in item.sample.points]
-        groups.append({"labels": labels, "landmarks": {"points": points, "connectivity": []}})
+        points = [[None, None] if np.isnan(x) else rounded((y, x)) for x, y in item.points]
+        group = {"labels": labels, "landmarks": {"points": points, "connectivity": item.scheme.edges}}
+        groups.append(group | ({"checksum": item.checksum} if item.is_fit else {}))
     if len(groups) == 1:  # more tools read version 2
         return json.dumps({"version": 2, **groups[0]}) + "\n"
     return json.dumps({"version": 3, "groups": {f"object_{i}": group for i, group in enumerate(groups)}}) + "\n"
 
 
 FORMAT = Format(
-    "ljson", "menpo LJSON", ".ljson", _recognises, _read, _write, Holds.NAMES | Holds.MISSING | Holds.FRACTIONS, "image"
+    "ljson",
+    "menpo LJSON",
+    ".ljson",
+    _recognises,
+    _read,
+    _write,
+    Holds.NAMES | Holds.MISSING | Holds.FRACTIONS | Holds.UNCHECKED | Holds.EDGES,
+    "image",
 )

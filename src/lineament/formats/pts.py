@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from lineament.errors import LineamentError
+from lineament.formats.common.coordinates import Coordinates
 from lineament.formats.common.document import Document
 from lineament.formats.common.format import Entry, Format, Holds, Item
 
@@ -28,12 +27,22 @@ def _read(document: Document) -> Iterator[Entry]:
         raise document.fault(stated[0], f"n_points is {stated[1]}, but {len(points)} points follow")
     if not points:
         raise LineamentError("there are no points in it")
-    yield Entry(document.place(), "", np.subtract(points, 1))
+    yield Entry(document.place(), "", points)
 
 
 def _write(items: Sequence[Item], names: Sequence[str]) -> str:
-    rows = "".join(f"{x:.3f} {y:.3f}\n" for x, y in items[0].sample.points + 1)
+    rows = "".join(f"{x:.3f} {y:.3f}\n" for x, y in items[0].points)
     return f"version: 1\nn_points: {len(names)}\n{{\n{rows}}}\n"
 
 
-FORMAT = Format("pts", "iBUG .pts", ".pts", _recognises, _read, _write, Holds.MISSING | Holds.FRACTIONS, "object")
+FORMAT = Format(
+    "pts",
+    "iBUG .pts",
+    ".pts",
+    _recognises,
+    _read,
+    _write,
+    Holds.MISSING | Holds.FRACTIONS,
+    "object",
+    Coordinates(first_centre=1),
+)

@@ -2,16 +2,20 @@
 
 import math
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from lineament.errors import LineamentError
 from lineament.storage.images import IMAGE_SUFFIXES
-from lineament.storage.paths import PathLike, identity, suffix_of, walk
+from lineament.storage.pages import page_path, split_page
+from lineament.storage.paths import PathLike, file_of, identity, suffix_of, walk
+
+_SLASH = re.compile(r"[/\\]")
 
 
 class Mention(NamedTuple):
@@ -32,6 +36,10 @@ class Match(NamedTuple):
     is_contested: bool = False
     """Whether a path with other folders fits as well."""
 
+    @property
+    def is_sure(self) -> bool:
+        return len(self.images) == 1 and not self.is_contested
+
     def only(self, name: str) -> Path:
         if not self.images:
             raise LineamentError(f"there is no image {name!r}; if it is in another folder, name that with --images")
@@ -50,24 +58,38 @@ class _Index:
     def __init__(self, images: Iterable[Path]) -> None:
         self._named: dict[str, list[Path]] = defaultdict(list)
         self._endings: dict[str, dict[tuple[str, ...], list[Path]]] = {}
-        for image in images:
+        self._parents: set[Path] = set()
+        for image in dict.fromkeys(map(file_of, images)):
+            self._parents.add(image.parent)
             for name in {image.name, image.stem}:
                 self._named[_folded(name)].append(image)
 
+    @cached_property
+    def _folders(self) -> set[tuple[str, ...]]:
+        """Every ending of the path of a folder that holds images."""
+        return {ending for parent in self._parents for ending in _endings(parent.resolve().parts)}
+
+    @cached_property
+    def homes(self) -> set[Path]:
+        return {parent.resolve() for parent in self._parents}
+
     def match(self, folders: Sequence[str], name: str) -> Match:
-        """The images of this name whose folders agree for longest with those given."""
+        """The images of this name whose folders agree for longest with those given.
+
+        If the folders given end as one here does, only that one is meant, whether it has the image or not.
+        """
         key = _folded(name)
         if key not in self._endings:
             endings = self._endings[key] = defaultdict(list)
             for place, image in {identity(image): image for image in self._named.get(key, ())}.items():
-                parts = tuple(map(_folded, Path(place).parts[:-1]))
-                for start in range(len(parts) + 1):
-                    endings[parts[start:]].append(image)
-        parts = tuple(map(_folded, folders))
-        for start in range(len(parts) + 1):
-            if images := self._endings[key].get(parts[start:]):
+                for ending in _endings(Path(place).parts[:-1]):
+                    endings[ending].append(image)
+        for ending in _endings(tuple(folders)):
+            if images := self._endings[key].get(ending):
                 exact = [image for image in images if name in (image.name, image.stem)]
-                return Match(exact or images, len(parts) - start)
+                return Match(exact or images, len(ending))
+            if ending in self._folders:
+                break
         return Match()
 
 
@@ -80,11 +102,29 @@ class ImageFinder:
             raise LineamentError(f"{self._root}: no such folder of images")
         self._given = given
         self._folders: dict[Path, _Index] = {}
+        self._resolved = cache(Path.resolve)
 
     def find(self, mentions: Iterable[Mention]) -> dict[Mention, Match]:
         """The match for each mention. An image goes only to the path that names it best."""
+        pages = {mention: split_page(mention.name) for mention in mentions}
+        matches = self._find_files([mention._replace(name=str(file)) for mention, (file, _) in pages.items()])
+        found = {}
+        for mention, (file, page) in pages.items():
+            match = matches[mention._replace(name=str(file))]
+            found[mention] = (
+                match._replace(images=[page_path(image, page) for image in match.images]) if page else match
+            )
+        return found
+
+    def _find_files(self, mentions: list[Mention]) -> dict[Mention, Match]:
+        # A file whose other images lie beside it means its own folder by a bare name.
+        homes = {
+            folder for folder, name, _ in mentions if not _SLASH.search(name) and self._exactly(folder / name).images
+        }
         matches = {
-            mention: next((match for match in self._attempts(mention) if match.images), Match())
+            mention: next(
+                (match for match in self._attempts(mention, mention.folder in homes) if match.images), Match()
+            )
             for mention in dict.fromkeys(mentions)
         }
         place = cache(identity)
@@ -99,7 +139,7 @@ class ImageFinder:
             matches[mention] = Match(images, strength, is_contested)
         return matches
 
-    def _attempts(self, mention: Mention) -> Iterator[Match]:
+    def _attempts(self, mention: Mention, is_home: bool) -> Iterator[Match]:
         written = mention.name.replace("\\", "/")
         *folders, name = written.split("/")
         if name in ("", ".", ".."):
@@ -109,20 +149,30 @@ class ImageFinder:
         if self._root:
             if not mention.is_sidecar:
                 yield self._exactly(self._root / written)
-            yield self._under_root.match(hints, name)
+            if not (folders and _lies_in(self._root, folders)):
+                yield self._under_root.match(hints, name)
+            elif mention.is_sidecar:
+                yield self._exactly(self._root / written)
         yield self._exactly(mention.folder / written)
         yield self._exactly(mention.folder / "images" / written)
+        if folders and os.path.isdir(mention.folder / ("/".join(folders) or "/")):  # noqa: PTH112
+            return
+        if not folders and is_home and self._resolved(mention.folder) in self._among_given.homes:
+            return
         # A path from another computer, or from a project's root, still ends in the right name.
-        is_foreign = not os.path.isdir(mention.folder / "/".join(folders))  # noqa: PTH112
-        endings = [
-            self._exactly(mention.folder.joinpath(*folders[start:], name))._replace(strength=len(folders) - start)
-            for start in range(1, len(folders) + 1)
-            if is_foreign
-        ]
+        found, depth = [self._among_given.match(hints, name)], 0.0
+        for start in reversed(range(1, len(folders) + 1)):
+            place = mention.folder.joinpath(*folders[start:], name)
+            found.insert(0, self._exactly(place)._replace(strength=len(folders) - start))
+            depth = len(folders) - start if _lies_in(mention.folder, folders[start:]) else depth
         if folders:  # results that went to standard output name images from the working folder
-            endings.append(self._exactly(Path(written))._replace(strength=len(folders) - 0.5))
-        endings.append(self._among_given.match(hints, name))
-        yield max(endings, key=lambda match: (bool(match.images), match.strength))
+            found.insert(-1, self._exactly(Path(written))._replace(strength=len(folders) - 0.5))
+            depth = max(depth, 0.5 * _lies_in(Path(), folders))
+        yield max(
+            (match for match in found if match.images and match.strength >= depth),
+            key=lambda match: match.strength,
+            default=Match(),
+        )
 
     def _exactly(self, path: Path) -> Match:
         images = [path] if os.path.isfile(path) else self._in(path.parent).match((), path.name).images  # noqa: PTH113
@@ -145,6 +195,17 @@ class ImageFinder:
     @cached_property
     def _among_given(self) -> _Index:
         return _Index(self._given)
+
+
+def _lies_in(root: Path, folders: Sequence[str]) -> bool:
+    """Whether this is the way down to a folder under the root."""
+    return not {"", ".", ".."} & set(folders) and os.path.isdir(root.joinpath(*folders))  # noqa: PTH112
+
+
+@lru_cache(maxsize=1024)
+def _endings(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """From the whole path to none of it."""
+    return [tuple(map(_folded, parts[start:])) for start in range(len(parts) + 1)]
 
 
 def _folded(name: str) -> str:

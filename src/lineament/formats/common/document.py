@@ -20,9 +20,16 @@ MAX_LABEL_BYTES = 1_000_000_000
 HEAD = 1 << 20
 """As much of a file as it takes to hold the header for the most points allowed."""
 
-_ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # in this order, unless a byte order mark names another
+_DECLARED = re.compile(
+    rb"""\s*<\?xml[^>]*encoding=["'](?!ISO-8859-1["'])([\w-]+)"""
+)  # imglab declares that of any file
+_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
 _DECIMAL = {mark: re.compile(rf"\d\{mark}\d") for mark in ".,"}
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
+
+
+class NotLabels(LineamentError):
+    """A file of a known kind that holds no labels we can use. In a folder it is passed over."""
 
 
 class Document:
@@ -31,6 +38,8 @@ class Document:
         self._head_only = head_only
         self.problems: list[str] = []
         self.notes: list[str] = []
+        self.unused: list[tuple[str, str]] = []
+        """What was seen and not read, each with its place."""
         self._marks: set[str] = set()
         self._grouped = ""
 
@@ -53,6 +62,13 @@ class Document:
         except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError, csv.Error) as error:
             self.problems.append(f"{place}: not laid out as its format requires ({error})")
 
+    def note(self, text: str) -> None:
+        if (line := f"{self.place()}: {text}") not in self.notes:
+            self.notes.append(line)
+
+    def pass_over(self, what: str, where: int | str = "") -> None:
+        self.unused.append((what, self.place(where)))
+
     def fault(self, where: int | str, cause: str) -> LineamentError:
         return LineamentError(f"{self.place(where)}: {cause}")
 
@@ -64,7 +80,10 @@ class Document:
             raise LineamentError(f"larger than the limit of {MAX_LABEL_BYTES:,} bytes for a label file")
         with self.path.open("rb") as file:
             data = b"".join(file.readlines(HEAD)) if self._head_only else file.read()
-        text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+        if not data:
+            return ""
+        declared = [match[1].decode()] if (match := _DECLARED.match(data)) else []
+        text = UnicodeDammit(data, user_encodings=["utf-8", *declared, "cp1252", "latin-1"]).unicode_markup
         if text is None or "\0" in text:
             raise LineamentError("a binary file, where labels are text")
         return text
@@ -78,8 +97,14 @@ class Document:
     @cached_property
     def json(self) -> dict[str, Any]:
         """The file's JSON object. Empty if it is not JSON."""
-        if not re.match(r'\s*\{\s*"', self.text):
-            return {}
+        return self._parsed() if re.match(r'\s*\{\s*"', self.text) else {}
+
+    @cached_property
+    def json_list(self) -> list[Any]:
+        """The file's JSON list of objects. Empty if it is not one."""
+        return self._parsed() if re.match(r'\s*\[\s*\{\s*"', self.text) else []
+
+    def _parsed(self) -> Any:
         try:
             return json.loads(self.text)
         except json.JSONDecodeError as error:
@@ -96,6 +121,7 @@ class Document:
 
         text = self.text.lstrip()
         blank_lines = self.text.count("\n", 0, len(self.text) - len(text))
+        text = escaped_ampersands(text)  # imglab escapes nothing
         parser = XMLParser(target=TreeBuilder(element_factory=element))
         try:
             parser.feed(text)
@@ -135,6 +161,10 @@ class Document:
             cause = "3-D points cannot be used" if len(values) == 3 else "a point is two numbers, x and y"
             raise self.fault(where, f"{cause}: {line[:60]!r}")
         return values
+
+
+def escaped_ampersands(text: str) -> str:
+    return _BARE_AMPERSAND.sub("&amp;", text)
 
 
 def number(text: str) -> float:

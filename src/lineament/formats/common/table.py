@@ -12,7 +12,9 @@ from lineament.formats.common.document import HEAD, Document, number
 from lineament.storage.paths import PathLike, identity
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+BOX_COLUMNS = ("x0", "y0", "x1", "y1")
 
+_SHOWN = 6  # names of columns in a message
 _HEADER_WITHIN = 20  # rows, which leaves room for a title
 
 
@@ -21,7 +23,10 @@ class Table:
     document: Document
     delimiter: str
     header: list[str]
+    """In lower case."""
     header_line: int
+    titles: list[str]
+    """The header as it is written."""
 
     @staticmethod
     def find(document: Document, is_header: Callable[[list[str]], bool]) -> "Table | None":
@@ -30,7 +35,7 @@ class Table:
             try:
                 for line, cells in itertools.islice(_rows(document.text[:HEAD], delimiter), _HEADER_WITHIN):
                     if is_header(header := [cell.lower() for cell in cells]):
-                        return Table(document, delimiter, header, line)
+                        return Table(document, delimiter, header, line, cells)
             except csv.Error:
                 continue
         return None
@@ -101,4 +106,7 @@ def as_path_text(name: str) -> str:
     return f"./{name}" if name.startswith((*FORMULA_STARTS, " ", "#")) else name
 
 
-BOX_COLUMNS = ("x0", "y0", "x1", "y1")
+def pass_over_columns(table: Table, used: Iterable[int]) -> None:
+    taken = set(used)
+    if others := [title for index, title in enumerate(table.titles) if title and index not in taken]:
+        table.document.pass_over(f"the columns {', '.join(others[:_SHOWN])}{', ...' * (len(others) > _SHOWN)}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lineament.dataset import MAX_POINTS
 from lineament.errors import LineamentError
@@ -9,6 +10,26 @@ from lineament.formats.common.format import Entry, numbered, plain
 from lineament.storage.paths import natural_key
 
 _RARE = 0.02  # a name on no more than this share of objects, beside or in place of the usual ones, is a slip
+
+
+def with_names(entries: Sequence[Entry], given: Sequence[str]) -> list[Entry]:
+    """Entries whose points are only numbered take the names that are given, or those that other entries declare."""
+    declared = (entry.names for entry in entries if entry.ordered and not all(map(str.isdecimal, entry.names)))
+    if not (names := given or next(declared, ())):
+        return list(entries)
+    by_number = dict(zip(numbered(len(names)), names, strict=True))
+    named = []
+    for entry in entries:
+        if entry.names and by_number.keys() >= set(entry.names) and set(names).isdisjoint(entry.names):
+            entry = replace(entry, names=[by_number[name] for name in entry.names])
+        elif given and entry.has_points and not entry.names:
+            entry = replace(entry, names=given, ordered=True) if len(entry.points) == len(given) else entry
+        named.append(entry)
+    if given and not any(entry.names and set(entry.names) <= set(given) for entry in named):
+        for entry in (entry for entry in named if entry.has_points):
+            has = f"are named {', '.join(entry.names)}" if entry.names else f"number {len(entry.points)}"
+            raise LineamentError(f"{len(given)} point names are given, and the labels' points {has}")
+    return named
 
 
 def common_order(entries: Sequence[Entry], wanted: Sequence[str]) -> list[str]:

@@ -3,23 +3,31 @@
 import itertools
 import os
 import re
-from collections import Counter
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from lineament.dataset import Dataset
 from lineament.errors import LineamentError
-from lineament.formats.common.format import Format, Holds, Item, image_groups, labelled, numbered
+from lineament.formats import yolo
+from lineament.formats.common.format import Format, Holds, Item, image_groups, numbered
 from lineament.formats.common.table import image_name
-from lineament.formats.datasets.guard import Guard
+from lineament.formats.datasets.layout import Layout
 from lineament.formats.datasets.registry import format_for
 from lineament.storage.images import Picture
-from lineament.storage.output import atomic_write
-from lineament.storage.paths import PathLike, identity
+from lineament.storage.output import LABELS, Outputs
+from lineament.storage.paths import PathLike, file_of, identity
+
+
+class _Draft(NamedTuple):
+    texts: dict[Path, str]
+    notes: list[str]
+    layout: Layout
 
 
 def write_dataset(dataset: Dataset, path: PathLike, *, format: str | None = None, force: bool = False) -> list[str]:
@@ -28,28 +36,72 @@ def write_dataset(dataset: Dataset, path: PathLike, *, format: str | None = None
     For a format with a file for each image, `path` is the folder to put them in. An image with no object is a
     sample whose points are all NaN. Label files that exist already are replaced only with `force`.
     """
-    path, target = Path(path), format_for(path, format)
+    draft = _draft(dataset, Path(path), format)
+    with Outputs((file_of(str(sample.image)) for sample in dataset), force=force) as outputs:
+        outputs.claim(Path(path), LABELS, draft.layout.claimed)
+        return _write(outputs, draft)
+
+
+def label_files(images: Iterable[PathLike], path: PathLike, format: str | None = None) -> list[Path] | None:
+    """The files in the folder `path` that labels of these images may replace or remove. None if it is one file."""
+    return Layout(images, Path(path), format_for(path, format)).claimed
+
+
+def label_texts(dataset: Dataset, path: PathLike, format: str | None = None) -> tuple[dict[Path, str], list[str]]:
+    """Each file's text, and a line on each thing that the format cannot hold. Nothing is written."""
+    return _draft(dataset, Path(path), format)[:2]
+
+
+def write_labels(outputs: Outputs, dataset: Dataset, path: PathLike, format: str | None = None) -> list[str]:
+    """As `write_dataset`, for a run that has claimed `path` with its `label_files`."""
+    return _write(outputs, _draft(dataset, Path(path), format))
+
+
+def _write(outputs: Outputs, draft: _Draft) -> list[str]:
+    outputs.write_texts(draft.texts, stale=draft.layout.claimed or ())
+    for link, image in draft.layout.links.items():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            link.symlink_to(os.path.relpath(image, link.parent.resolve()))
+        except (OSError, ValueError):  # Windows and some disks allow no links
+            shutil.copyfile(image, link)
+    if others := draft.layout.others():
+        return [*draft.notes, f"{len(others):,} label files of other images stay as they were, such as {others[0]}"]
+    return draft.notes
+
+
+def _draft(dataset: Dataset, path: Path, format: str | None) -> _Draft:
+    target = format_for(path, format)
+    assert target.write
     if not dataset:
         raise LineamentError(f"{path}: there are no objects to write")
     if not all(isinstance(sample.image, Path) for sample in dataset):
         raise LineamentError(f"{path}: a label file names its images, so save those that are arrays as files first")
     if odd := [sample.image for sample in dataset if re.search(r"[\x00-\x1f]", str(sample.image))]:
         raise LineamentError(f"{path}: cannot name an image with a control character in its path: {str(odd[0])!r}")
-    items = [Item(sample, identity(str(sample.image)), Picture(sample.image)) for sample in dataset]
+    items = [
+        Item(sample, identity(str(sample.image)), Picture(sample.image), dataset.scheme, target.coordinates)
+        for sample in dataset
+    ]
+    layout = Layout((item.image for item in items), path, target)
     items, omissions = _writable(items, target)
     if not items:
         raise LineamentError(f"{path}: nothing is left to write: {'; '.join(omissions)}")
-    files = _files(items, path, target)
-    guard = Guard((item.image for item in items), force)
+    files = _files(items, path, target, layout)
     names = dataset.names or numbered(len(dataset[0].points))
-    texts = {}
-    for file, group in files.items():  # all that can be refused is, before anything is written
-        guard.check(file)
-        texts[file] = target.write([replace(item, image=image_name(item.image, file)) for item in group], names)
-    for file, text in texts.items():
-        with atomic_write(file) as temporary:
-            temporary.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
-    return omissions + _losses(items, dataset.names, target, files)
+    named = {file: [replace(item, image=image_name(item.image, file)) for item in files[file]] for file in files}
+    texts = {file: target.write(group, names) for file, group in named.items()}
+    if target is yolo.FORMAT:
+        texts[path / yolo.DESCRIPTION] = yolo.describe({file.relative_to(path): files[file] for file in files}, names)
+    notes = [
+        *omissions,
+        *_losses(dataset, target),
+        *target.caveats([item for group in named.values() for item in group]),
+    ]
+    is_apart = (Path(identity(file)).parent != Path(group[0].image).parent for file, group in files.items())
+    if target.name in ("pts", "ljson") and any(is_apart):
+        notes.append(f"{target.title} cannot hold where the images are: put the files beside them, or use --images")
+    return _Draft(texts, notes, layout)
 
 
 def _writable(items: list[Item], target: Format) -> tuple[list[Item], list[str]]:
@@ -72,43 +124,41 @@ def _has_size(item: Item) -> bool:
     return False
 
 
-def _files(items: list[Item], path: Path, target: Format) -> dict[Path, list[Item]]:
-    """What goes in each file. A folder of files is laid out as the images are, so that equal names stay apart."""
-    groups = image_groups(items)
-    is_one_file = len(groups if target.file_for_each == "image" else items) == 1
-    if target.file_for_each == "set" or (is_one_file and path.suffix.lower() == target.suffix and not path.is_dir()):
+def _files(items: list[Item], path: Path, target: Format, layout: Layout) -> dict[Path, list[Item]]:
+    """What goes in each file."""
+    if layout.claimed is None:
+        if target.file_for_each == "object" and len(items) > 1:
+            raise LineamentError(
+                f"{path}: a file of this kind holds one object, and there are {len(items)}: name a folder"
+            )
         return {path: items}
-    images = [Path(group[0].image) for group in groups]
-    try:
-        root = Path(os.path.commonpath([image.parent for image in images]))
-    except ValueError:
-        raise LineamentError(f"{path}: the images are on several drives, so no one folder can mirror them") from None
-    if all(image.is_relative_to(path.resolve()) for image in images):
-        root = path.resolve()
-    stems = Counter(str(image.with_suffix("")).casefold() for image in images)
     files: dict[Path, list[Item]] = {}
-    for image, group in zip(images, groups, strict=True):
-        folder = path / image.parent.relative_to(root)
-        name = image.stem if stems[str(image.with_suffix("")).casefold()] == 1 else image.name
+    for group in image_groups(items):
         for number, part in enumerate([group] if target.file_for_each == "image" else [[item] for item in group], 1):
-            file = folder / f"{name}{f'.{number}' if number > 1 else ''}{target.suffix}"
-            if files.setdefault(file, part) is not part:
-                raise LineamentError(f"{file}: would be the label file of both {files[file][0].image} and {image}")
+            if files.setdefault(file := layout.file(group[0].image, number), part) is not part:
+                raise LineamentError(
+                    f"{file}: would be the label file of both {files[file][0].image} and {part[0].image}"
+                )
     return files
 
 
-def _losses(items: list[Item], names: Sequence[str], target: Format, files: dict[Path, list[Item]]) -> list[str]:
-    samples = [item.sample for item in labelled(items)]
+def _losses(dataset: Dataset, target: Format) -> Sequence[str]:
+    points, scheme = dataset.points, dataset.scheme
     present = {
-        Holds.NAMES: ("point names", bool(names)),
-        Holds.HIDDEN: ("which points are hidden", any(sample.hidden is not None for sample in samples)),
-        Holds.SCALE: ("the scale", any(sample.scale for sample in samples)),
-        Holds.BOXES: ("boxes", any(sample.box for sample in samples)),
-        Holds.FRACTIONS: ("fractions of a pixel", any(np.nanmax(sample.points % 1) > 0 for sample in samples)),
+        Holds.NAMES: ("point names", dataset.names),
+        Holds.HIDDEN: ("which points are hidden", any(sample.hidden is not None for sample in dataset)),
+        Holds.SCALE: ("the scale", any(sample.scale for sample in dataset)),
+        Holds.BOXES: ("boxes", any(sample.box for sample in dataset)),
+        Holds.FRACTIONS: ("fractions of a pixel", (points % 1 > 0).any()),
+        Holds.UNCHECKED: (
+            "which objects are unchecked fits: they will read as labels",
+            any(not sample.checked and not np.isnan(sample.points).all() for sample in dataset),
+        ),
+        Holds.SPECIMENS: ("the specimens' IDs", any(sample.specimen for sample in dataset)),
+        Holds.CATEGORY: (f"the category {scheme.category!r}", scheme.category),
+        Holds.EDGES: ("the lines of the skeleton", scheme.edges),
+        Holds.CURVES: ("which points lie on curves", scheme.curves),
+        Holds.TWINS: ("which points are each other's mirror images", scheme.twins),
     }
     lost = [what for kind, (what, is_there) in present.items() if is_there and kind not in target.holds]
-    lines = [f"{target.title} cannot hold {what}" for what in lost]
-    is_apart = (Path(identity(file)).parent != Path(group[0].image).parent for file, group in files.items())
-    if target.name in ("pts", "ljson") and any(is_apart):
-        lines.append(f"{target.title} cannot hold where the images are: put the files beside them, or use --images")
-    return lines
+    return [f"{target.title} cannot hold {what}" for what in lost]
