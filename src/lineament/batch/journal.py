@@ -16,19 +16,23 @@ from typing import Self
 import numpy as np
 
 from lineament import __version__
-from lineament.batch.tasks import Result, Task, results_of
+from lineament.batch.tasks import Outcome, Result, Task, results_of
 from lineament.errors import LineamentError
 from lineament.fit import Fit
 from lineament.model import Model
+from lineament.storage.paths import file_of
+
+_FIT_FIELDS = ("points", "covariance", "confidence", "hidden", "mirrored")
 
 
 class Journal:
     """The folder `OUTPUT.partial`. As a context it is removed at the end, unless the run broke off with some fits."""
 
     def __init__(self, output: Path, model: Model, *, resume: bool) -> None:
-        self.folder = Path(f"{output.resolve() if output.name in ('', '..') else output}.partial")
+        self.folder = Path(
+            f"{output.resolve() if output.name in ('', '..') or output.is_symlink() else output}.partial"
+        )
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._resume, self._model = resume, hashlib.sha256(pickle.dumps((__version__, model))).digest()
         count = model.point_count
         self._layout = np.dtype(
             [
@@ -37,8 +41,10 @@ class Journal:
                 ("confidence", "<f8"),
                 ("hidden", "?", count),
                 ("mirrored", "?"),
+                ("scale", "<f8"),  # 0 for none
             ]
         )
+        self._resume, self._model = resume, hashlib.sha256(pickle.dumps((__version__, self._layout, model))).digest()
         with self._errors():
             self._database = sqlite3.connect(self.folder / "journal.sqlite", timeout=0, isolation_level=None)
             # With an exclusive lock, the write-ahead log needs no shared memory, and so works on a network's disk.
@@ -63,19 +69,9 @@ class Journal:
         behind, ahead = itertools.tee((task, *self._look_up(task)) for task in tasks)
         with self._errors(), closing(run(task for task, _, kept in ahead if not kept)) as fresh:
             for task, key, kept in behind:
-                results = (
-                    results_of(
-                        task,
-                        [
-                            (Fit(**dict(zip(row.dtype.names, row, strict=True))), "")
-                            for row in np.frombuffer(kept, self._layout)
-                        ],
-                    )
-                    if kept
-                    else next(fresh)
-                )
+                results = results_of(task, self._outcomes(kept)) if kept else next(fresh)
                 if not kept and not any(result.error for result in results):  # those are worth another try
-                    rows = [tuple(getattr(result.fit, name) for name in self._layout.names or ()) for result in results]
+                    rows = [(*(getattr(each.fit, name) for name in _FIT_FIELDS), each.scale or 0) for each in results]
                     values = self._model, key, np.array(rows, self._layout).tobytes()
                     self._database.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", values)
                 yield results
@@ -88,15 +84,21 @@ class Journal:
             if error and self.holds_fits:
                 error.add_note(f"the fits so far are kept in {self.folder}: add --resume to go on")
                 return
-        self._remove("journal*", "*.partial*")
+        self._remove("journal.sqlite*", "*.partial*")
         with suppress(OSError):  # someone has put a file of their own there
             self.folder.rmdir()
+
+    def _outcomes(self, kept: bytes) -> list[Outcome]:
+        return [
+            Outcome(Fit(**{name: row[name] for name in _FIT_FIELDS}), "", float(row["scale"]) or None)
+            for row in np.frombuffer(kept, self._layout)
+        ]
 
     def _look_up(self, task: Task) -> tuple[bytes, bytes]:
         image, stamp = Path(str(task.image)), None
         with suppress(OSError):
-            stamp = (status := image.stat()).st_size, status.st_mtime_ns
-        facts = os.path.abspath(image), stamp, task.hints, task.all, task.drawing  # noqa: PTH100
+            stamp = (status := file_of(image).stat()).st_size, status.st_mtime_ns
+        facts = os.path.abspath(image), stamp, task.hints, task.all, task.everywhere, task.drawing  # noqa: PTH100
         key = hashlib.blake2b(ascii(facts).encode(), digest_size=16).digest()
         if not self._resume or (task.drawing and not task.drawing.exists()):
             return key, b""

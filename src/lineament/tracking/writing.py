@@ -16,7 +16,8 @@ from lineament.formats.lineament_csv import LOST, NOT_FOUND, OK, header, row
 from lineament.model import Model
 from lineament.plotting import drawing
 from lineament.storage.drawings import SIGNATURE
-from lineament.storage.output import DRAWING, FITS, Outputs, is_stream
+from lineament.storage.output import DRAWING, FITS, Outputs, holds_data, is_stream
+from lineament.storage.sound import add_sound
 from lineament.storage.video import ENCODERS, Video, writing
 from lineament.tracking.tracker import Frame, Tracker
 
@@ -48,15 +49,22 @@ def track_to_files(
     first = next(shots)  # a video without frames leaves no file
     ids: set[int] = set()
     frames = empty = 0
+    scale = [str(video.scale)] if video.scale else []
+    names = header(model.point_count, covariance, tracking=True) + ["scale"] * len(scale)
     with ExitStack() as stack:
-        add = draw and stack.enter_context(writing(stack.enter_context(outputs.growing(draw)), video.rate, SIGNATURE))
+        add = None
+        if draw:
+            copy = stack.enter_context(outputs.growing(draw))
+            stack.callback(lambda: add_sound(video.name, copy) if video.has_sound and holds_data(copy) else None)
+            add = stack.enter_context(writing(copy, video.rate, SIGNATURE))
         file = stack.enter_context(outputs.table(output))
         try:
             for shot in itertools.chain([first], shots):
                 frame = tracker.update(shot.grey(), shot.time, () if frames else boxes)
-                columns = [] if frames else [header(model.point_count, covariance, tracking=True)]
-                file.write(csv_text([*columns, *_rows(frame, model.point_count, covariance)]))
-                frames, empty, time = frames + 1, empty + (not frame.fits), frame.time
+                columns = [] if frames else [names]
+                rows = _rows(frame, shot.index, model.point_count, covariance)
+                file.write(csv_text([*columns, *(cells + scale for cells in rows)]))
+                frames, empty, last = frames + 1, empty + (not frame.fits), shot
                 file.flush()
                 ids.update(frame.fits)
                 if add:
@@ -64,15 +72,15 @@ def track_to_files(
                 progress("Tracking", frames, video.length and max(video.length, frames))
         except KeyboardInterrupt as interruption:
             if frames:
-                interruption.add_note(f"stopped after frame {frames - 1}, at {time:.2f} s")
+                interruption.add_note(f"stopped after frame {last.index}, at {last.time:.2f} s")
             raise
     return len(ids), frames, empty
 
 
-def _rows(frame: Frame, point_count: int, covariance: bool) -> list[list[str]]:
+def _rows(frame: Frame, index: int, point_count: int, covariance: bool) -> list[list[str]]:
     """One at least, so that every frame is in the file."""
     statuses = dict.fromkeys(frame.fits, OK) | dict.fromkeys(frame.lost, LOST) or {0: NOT_FOUND}
     return [
-        row((frame.index, frame.time), number, status, frame.fits.get(number) or Fit.missing(point_count), covariance)
+        row((index, frame.time), number, status, frame.fits.get(number) or Fit.missing(point_count), covariance)
         for number, status in sorted(statuses.items())
     ]
