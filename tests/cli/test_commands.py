@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 import pytest
@@ -17,39 +17,10 @@ from PIL import Image
 
 import lineament as lm
 from lineament.batch import tasks
-from lineament.cli import main
 from lineament.methods import METHODS, Method
 from lineament.training import pipeline
 
 FIT = "fit photos -m leaf.lineament"
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys, model_path, test_set):
-    """Runs a command line in a folder with leaf.lineament, photos/, labels.csv and boxes.csv."""
-    monkeypatch.chdir(tmp_path)
-    Path("leaf.lineament").write_bytes(model_path.read_bytes())
-    Path("photos").mkdir()
-    samples = [lm.Sample(f"photos/{index}.png", sample.points) for index, sample in enumerate(test_set[:10])]
-    boxes = ["image,x0,y0,x1,y1"]
-    for sample, made in zip(samples, test_set, strict=False):
-        Image.fromarray(made.image).save(sample.image, compress_level=0)
-        boxes.append(",".join([sample.image.name, *map(str, made.box)]))
-    lm.write_dataset(lm.Dataset(samples), "labels.csv")
-    Path("boxes.csv").write_text("\n".join(boxes))
-
-    def run(line):
-        with pytest.raises(SystemExit) as ended:
-            main(line.split())
-        return Ran(ended.value.code, *capsys.readouterr())
-
-    return run
 
 
 def table(text):
@@ -173,6 +144,14 @@ def test_drawings_keep_equal_names_apart_and_are_not_fitted_next_time(run):
         (f"{FIT} -o a.tps --covariance", "cannot hold --covariance"),
         (f"{FIT} --draw photos", "0.png: this is one of the inputs"),
         ("fit photos/0.png -m leaf.lineament --draw labels.csv", "is not a folder"),
+        (f"{FIT} --to csv -o leaf.lineament", "leaf.lineament: this is one of the inputs"),
+        ("fit photos/0.png --to csv -o photos/1.png", "1.png: this may hold labels"),
+        ("fit photos/0.png --to csv -o leaf.lineament", "leaf.lineament: this may hold labels"),
+        (f"{FIT} --to csv -o new/a.html --report new/a.html --force", "would be this one file"),
+        (f"{FIT} --to csv -o new/0.png --draw new", "would be this one file"),
+        (f"{FIT} -o a.csv --draw a.csv", "a file and a folder"),
+        (f"{FIT} --skip labels.csv --scale 0", "--scale is a positive number"),
+        (f"{FIT} --everywhere", "needs --all"),
         ("fit other/0.png -m leaf.lineament --draw photos", "0.png: this is no earlier drawing"),
         (f"{FIT} --report leaf.lineament", "ends in .html"),
         (f"{FIT} --resume", "needs a file"),
