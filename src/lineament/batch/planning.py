@@ -75,7 +75,7 @@ def plan(
         raise LineamentError(f"{', '.join(map(str, paths))}: there are only drawings of fits; name the photos")
     work.inputs += [*map(file_of, work.images), *boxes]
     names = model.names or model.point_count
-    options = {"images": image_folder, "given": work.images, "names": names} | choices
+    options: dict[str, Any] = {"images": image_folder, "given": work.images, "names": names} | choices
     labels = _take_pins(work, model, inspect_dataset(pins, boxes=boxes, **options)) if pins else {}
     boxes_of = read_boxes(boxes, work.images, images=image_folder) if boxes else {}
     for image in boxes_of.keys() | labels.keys():
