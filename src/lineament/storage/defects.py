@@ -1,6 +1,7 @@
 """Pixels that hold no light's value: NaN, infinite, hot or dead. One of them would drown the picture's gradients."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +13,45 @@ FAR = 2
 """A level is an outlier if it lies so many times the usual range beyond that range."""
 SPECK = 16
 """Outliers that touch are a part of the picture if there are more than this many."""
+DETACHED = 8
+"""Unless all lie so many times the usual range away, as a hot column or a mark for "no data" does. An object that is
+merely bright has an edge, whose levels lie between."""
 SAFE_RANGE = 1e-6, 1e9
 """Between these ranges of levels, sums of squared gradients neither vanish nor overflow in float32."""
 FINEST_RANGE = 1e-3
 """As a share of the levels themselves. In less, float32 would keep under 14 bits of the picture."""
 
 
+class _Range(NamedTuple):
+    low: float
+    high: float
+
+    @staticmethod
+    def of(sample: np.ndarray) -> "_Range":
+        """The usual range. Its extremes may be saturation or a mark, however common. A flat ground gives none."""
+        levels = np.sort(sample[np.isfinite(sample)])
+        if len(levels):
+            levels = levels[(levels > levels[0]) & (levels < levels[-1])]
+        tail = int(TAIL * len(levels))
+        is_flat = len(levels) < SAMPLED or levels[tail] == levels[-1 - tail]
+        return _Range(-math.inf, math.inf) if is_flat else _Range(float(levels[tail]), float(levels[-1 - tail]))
+
+    def widened(self, times: float) -> "_Range":
+        margin = times * (self.high - self.low)
+        return _Range(self.low - margin, self.high + margin)
+
+    def excludes(self, pixels: np.ndarray) -> np.ndarray:
+        """For each pixel, whether a channel on the last axis lies outside."""
+        return ((pixels < np.float64(self.low)) | (pixels > np.float64(self.high))).any(axis=-1)
+
+
 def repaired(array: np.ndarray) -> np.ndarray:
     """The array as C-contiguous uint16 or float32, with defects filled in. The caller's array is never changed."""
     low, high = float(array.min()), float(array.max())
-    floor, ceiling = _bounds(array[:: -(-len(array) // SAMPLED), :: -(-array.shape[1] // SAMPLED)])
+    usual = _Range.of(array[:: -(-len(array) // SAMPLED), :: -(-array.shape[1] // SAMPLED)])
+    floor, ceiling = usual.widened(FAR)
     if not (math.isfinite(high - low) and floor <= low and high <= ceiling):
-        array = _filled(array, _defects(array, floor, ceiling))
+        array = _filled(array, _defects(array, usual), usual)
         low, high = float(array.min()), float(array.max())
     if array.dtype.kind == "u" and array.itemsize == 2:
         return np.ascontiguousarray(array, np.uint16)
@@ -32,42 +60,32 @@ def repaired(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array, np.float32)
 
 
-def _bounds(sample: np.ndarray) -> tuple[float, float]:
-    """The levels beyond which lie outliers. A flat ground gives no measure of them."""
-    levels = np.sort(sample[np.isfinite(sample)])
-    tail = int(TAIL * len(levels))
-    low, high = (float(levels[tail]), float(levels[-1 - tail])) if len(levels) else (0, 0)
-    return (low - FAR * (high - low), high + FAR * (high - low)) if high > low else (-math.inf, math.inf)
-
-
-def _defects(array: np.ndarray, floor: float, ceiling: float) -> np.ndarray:
-    """(h, w): the pixels that are not finite, and the specks that lie far outside the range of all else."""
+def _defects(array: np.ndarray, usual: _Range) -> np.ndarray:
+    """(h, w): the pixels that are not finite, and those that lie far outside the range of all else."""
     from scipy import ndimage
 
     levels = np.atleast_3d(array)
     unknown = ~np.isfinite(levels).all(axis=2)
-
-    def outliers(floor: float, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
-        outside = ((levels < np.float64(floor)) | (levels > np.float64(ceiling))).any(axis=2) & ~unknown
-        blobs, _ = ndimage.label(outside, np.ones((3, 3)))
-        is_speck = outside.copy()
-        is_speck[outside] = np.bincount(blobs[outside])[blobs[outside]] <= SPECK
-        return is_speck, outside & ~is_speck
-
-    specks, objects = outliers(floor, ceiling)
-    if objects.any():  # a small bright object on a dark ground, whose levels are usual too
-        specks, _ = outliers(*_bounds(np.append(levels[objects], [floor, ceiling] * int(objects.sum()))))
-    return unknown | specks
+    outliers = usual.widened(FAR).excludes(levels) & ~unknown
+    blobs = ndimage.label(outliers, np.ones((3, 3)))[0][outliers]
+    is_speck, outlying = np.bincount(blobs)[blobs] <= SPECK, levels[outliers]
+    objects = outlying[~is_speck]
+    if not usual.widened(DETACHED).excludes(objects).all():  # bright on a dark ground, so their levels are usual too
+        low, high = np.quantile(objects.astype(np.float64), [TAIL, 1 - TAIL])
+        wider = _Range(min(low, usual.low), max(high, usual.high)).widened(FAR)
+        outliers[outliers.copy()] = wider.excludes(outlying)
+    return unknown | outliers
 
 
-def _filled(array: np.ndarray, defects: np.ndarray) -> np.ndarray:
-    """A defect takes the mean of the sound pixels around it. A whole region without values is dark."""
+def _filled(array: np.ndarray, defects: np.ndarray, usual: _Range) -> np.ndarray:
+    """A defect takes the mean of the sound pixels around it. A region of them is dark, or only just an outlier."""
     from scipy import ndimage
 
     if not defects.any():
         return array
-    array, (height, width) = array.copy(), defects.shape
-    array[defects] = 0 if defects.all() else array[~defects].min()
+    array, (height, width), old = array.copy(), defects.shape, array[defects]
+    darkest = 0 if defects.all() else array[~defects].min()
+    array[defects] = np.where(np.isfinite(old), old.astype(np.float64).clip(*usual.widened(FAR)), darkest)
     is_sound, side = ~defects, math.isqrt(SPECK) + 1
     regions = ndimage.maximum_filter(ndimage.minimum_filter(defects, side), side)
     y, x = np.nonzero(defects & ~regions)

@@ -90,7 +90,7 @@ class PageFrame:
     def grey(self) -> np.ndarray:
         """(height, width), in the page's own type and range."""
         pixels, _ = self.picture.pixels()
-        return pixels if pixels.ndim == 2 else (pixels @ np.float32(LUMA)).astype(pixels.dtype)
+        return pixels if pixels.ndim == 2 else (pixels @ np.array(LUMA, np.float32)).astype(pixels.dtype)
 
     def rgb(self) -> np.ndarray:
         return self.picture.rgb()

@@ -60,7 +60,7 @@ class Packets:
                 yield packet
         is_early = end is not None and end + SHORTFALL + 2 / self.rate < self.duration
         is_early |= self.format == "avi" and not self.is_indexed and last_tick + 1 < stream.frames
-        is_early |= self.format == "mpegts" and all(self._container.size % size for size in TRANSPORT_SIZES)
+        is_early |= self.format == "mpegts" and all((self._container.size or 0) % size for size in TRANSPORT_SIZES)
         self.is_cut_short = not is_whole or (is_early and not 0 < stream.frames <= self._count)
 
     @property
