@@ -167,12 +167,33 @@ def test_the_result_is_kept_when_another_program_holds_the_file(here, monkeypatc
 
     produce("a.csv", text="old")
     monkeypatch.setattr(Path, "replace", held)
-    monkeypatch.setattr(Path, "rename", held)
     for name in ("a.new.csv", "a.new-2.csv"):
         with pytest.raises(LineamentError, match=f"Access is denied; the result is kept in {name}"):
             produce("a.csv", text=name)
         assert Path(name).read_text() == name
     assert (Path("a.csv").read_text(), len(listing())) == ("old", 3)
+    monkeypatch.setattr(Path, "rename", held)
+    with pytest.raises(LineamentError) as refusal:
+        produce("a.csv", text="last")
+    assert Path(str(refusal.value).partition("kept in ")[2]).read_text() == "last"
+
+
+def test_the_result_is_kept_when_a_folder_has_taken_its_name(here):
+    with pytest.raises(LineamentError, match=r"kept in m\.new"), Outputs() as outputs:
+        outputs.claim(path := Path("m"), MODEL)
+        path.mkdir()
+        outputs.write_texts({path: "result"})
+    assert Path("m.new").read_text() == "result"
+
+
+def test_a_broken_run_is_kept_apart_only_if_it_differs_from_the_earlier_one(here):
+    for text in ("some", "some", "so"):
+        with pytest.raises(LineamentError, match="damaged"), Outputs() as outputs:
+            outputs.claim(Path("a.csv"), FITS)
+            with outputs.table(Path("a.csv")) as file:
+                file.write(text)
+                raise LineamentError("damaged")
+    assert {name: Path(name).read_text() for name in listing()} == {"a.csv": "some", "a.partial.csv": "so"}
 
 
 def test_a_folder_loses_its_stale_files(here):

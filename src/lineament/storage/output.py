@@ -1,5 +1,6 @@
 """The one way of writing: outputs are locked and checked before the work starts, and whole or absent at the end."""
 
+import filecmp
 import io
 import itertools
 import os
@@ -7,7 +8,6 @@ import secrets
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from lineament.errors import LineamentError
+from lineament.storage.locks import locked
 from lineament.storage.receipts import is_untouched, remember
 
 CSV_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
@@ -52,16 +53,17 @@ class Outputs(ExitStack):
         place, is_folder, files = path.resolve(), files is not None, [path] if files is None else list(files)
         folder = place if is_folder else place.parent
         self._folders.update(_key(above) for above in (folder, *folder.parents) if not above.is_file())
-        for file in files:
-            if (key := _key(file)) in self._files:
-                raise LineamentError(f"{file}: two outputs of this run would be this one file")
-            self._files.add(key)
+        keys = {_key(file): file for file in files}
+        if shared := keys.keys() & self._files:
+            raise LineamentError(f"{keys[shared.pop()]}: two outputs of this run would be this one file")
+        self._files.update(keys)
         if not self._files.isdisjoint(self._folders):
             cause = "it is a folder" if path.is_dir() and not is_folder else "one name would be a file and a folder"
             raise LineamentError(f"{path}: cannot be written: {cause}")
         check_writable(path, is_folder=is_folder)
         # Runs that fill one folder with different files, as the jobs of an array do, take different locks.
-        self._lock(path, folder, [os.path.relpath(file, path) for file in files] if is_folder else [place.name])
+        names = [os.path.relpath(file, path) for file in files] if is_folder else [place.name]
+        self.enter_context(locked(path, folder, names))
         for file in files:
             if cause := self._objection(file, kind):
                 raise LineamentError(f"{file}: {cause}; choose another name, or replace it with --force")
@@ -72,8 +74,8 @@ class Outputs(ExitStack):
         """Yield an empty file that becomes `path`. If it cannot, the error names where the result is kept."""
         with _told(path), _scratch(path) as temporary:
             yield temporary
-            if temporary != path:
-                self._settle(temporary, path)
+        if temporary != path:
+            self._settle(temporary, path)
 
     def write_texts(self, texts: Mapping[Path, str], stale: Iterable[Path] = ()) -> None:
         """Write each of these files, whatever becomes of the others. Then remove those of `stale` that are left."""
@@ -105,7 +107,7 @@ class Outputs(ExitStack):
                 partial.unlink()
             elif not folder:
                 # After a failed write the file's end may be torn, and its name should say so.
-                if not holds_data(path) and not isinstance(error, OSError):
+                if not isinstance(error, OSError) and (not holds_data(path) or filecmp.cmp(partial, path, False)):
                     self._settle(partial, path)
                 error.add_note(f"what was done is in {partial if partial.exists() else path}")
             raise
@@ -124,24 +126,6 @@ class Outputs(ExitStack):
                 place.open("w", **CSV_TEXT) as file,
             ):
                 yield file
-
-    def _lock(self, path: Path, folder: Path, names: list[str]) -> None:
-        """The lock lies beside the output, where other users and machines see it, and goes with the run."""
-        from filelock import FileLock, Timeout
-
-        file = folder / f".lineament-{zlib.crc32(ascii(sorted(names)).casefold().encode()):08x}.lock"
-        for missing in reversed([place for place in (folder, *folder.parents) if not place.exists()]):
-            missing.mkdir(exist_ok=True)
-            self.callback(_tidy, missing)
-        lock = FileLock(file, timeout=0, thread_local=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise LineamentError(f"{path}: another run is writing this output") from None
-        # POSIX must remove the file while it is held, or another run could lock it as it goes. Windows cannot.
-        steps = [lock.release, lambda: _tidy(file)]
-        for step in reversed(steps) if os.name == "nt" else steps:
-            self.callback(step)
 
     def _kind(self, path: Path) -> str:
         return self._kinds[next(place for place in (path, *path.parents) if place in self._kinds)]
@@ -177,13 +161,9 @@ class Outputs(ExitStack):
                 return _replace(result, path)
         except OSError as error:
             cause = f"cannot be written: {error.strerror or error}"
-        kept = _free_name(_target(path), "new")
-        try:
-            result.rename(kept)
-        except OSError:
-            shutil.copyfile(result, kept)
-            _tidy(result)
-        raise LineamentError(f"{path}: {cause}; the result is kept in {kept}")
+        with suppress(OSError):
+            result = result.rename(_free_name(_target(path), "new"))
+        raise LineamentError(f"{path}: {cause}; the result is kept in {result}")
 
 
 @contextmanager
@@ -193,7 +173,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     Missing folders are made. A file that is replaced keeps its permissions, and a link keeps pointing at it.
     A device or a pipe cannot be replaced, so it is yielded itself.
     """
-    with _told(path := Path(path)), _scratch(path) as temporary:
+    if (path := Path(path)).is_dir():
+        raise LineamentError(f"{path}: cannot be written: it is a folder")
+    with _told(path), _scratch(path) as temporary:
         yield temporary
         if temporary != path:
             _replace(temporary, path)
@@ -201,8 +183,6 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def _scratch(path: Path) -> Iterator[Path]:
-    if path.is_dir():
-        raise LineamentError(f"{path}: cannot be written: it is a folder")
     if is_stream(path):
         yield path
         return
@@ -211,8 +191,9 @@ def _scratch(path: Path) -> Iterator[Path]:
     temporary.touch(exist_ok=False)
     try:
         yield temporary
-    finally:
+    except BaseException:
         temporary.unlink(missing_ok=True)
+        raise
 
 
 def _replace(result: Path, path: Path) -> None:
@@ -239,12 +220,6 @@ def _target(path: Path) -> Path:
 def _free_name(path: Path, word: str) -> Path:
     names = (f"{path.stem}.{word}{f'-{number}' if number > 1 else ''}{path.suffix}" for number in itertools.count(1))
     return next(file for name in names if not (file := path.with_name(name)).exists())
-
-
-def _tidy(path: Path) -> None:
-    """Remove a file or an empty folder, if that can be done."""
-    with suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _key(path: str | os.PathLike[str]) -> object:
