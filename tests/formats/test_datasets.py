@@ -20,11 +20,6 @@ from lineament.storage.paths import list_images
 SHAPE = np.array([[10, 10], [40, 12], [48, 30], [30, 52], [22, 35], [8, 40]], float)
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def put(name, text=None):
     """A text file, or without text an image."""
     (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)

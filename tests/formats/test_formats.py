@@ -68,8 +68,7 @@ CLEAN = {
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def images(in_empty_folder):
     for name in (IMAGE, "b.png", "c.png"):
         Image.new("L", (80, 40)).save(name)
 

@@ -37,8 +37,8 @@ def convert(
     objects = len(reading.checked())
     with Outputs(reading.files, force=force) as outputs:
         files = label_files((str(sample.image) for sample in reading.everything), output, target.name)
-        outputs.claim(output, labels_from(data, output), files)
-        losses = write_labels(outputs, reading.everything, output, target.name)
+        outputs.claim(output, kind := labels_from(data, output), files)
+        losses = write_labels(outputs, reading.everything, output, target.name, replacing=kind)
     for line in [*reading.notes, *reading.unused, *losses]:
         say(f"note: {line}")
     say(f"Read {counted(objects, 'object')} ({', '.join(reading.formats)}), and wrote {output} ({target.title}).")

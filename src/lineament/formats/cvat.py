@@ -75,7 +75,7 @@ def _is_ours_from_centres(root: Element) -> bool:
 
 def _in_image(entry: Entry, image: Element, folder: str | None) -> Entry:
     name = image.attrib["name"]
-    return replace(entry, image=f"{folder}/{name}" if folder else name, size=stated_size(image))
+    return replace(entry, image=f"{folder}/{name}" if folder not in (None, "", ".") else name, size=stated_size(image))
 
 
 def _groups(document: Document, image: Element) -> list[list[Element]]:

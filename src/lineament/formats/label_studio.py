@@ -42,7 +42,7 @@ def _image(data: dict[str, Any]) -> str:
         if isinstance(value, str):
             url = urlsplit(value)
             is_url = len(url.scheme) > 1 or value.startswith("/data/")
-            paths[key] = parse_qs(url.query).get("d", [unquote(url.path)])[0] if is_url else value
+            paths[key] = parse_qs(url.query).get("d", [unquote(url.netloc + url.path)])[0] if is_url else value
     images = [path for path in paths.values() if suffix_of(path) in IMAGE_SUFFIXES]
     if "image" not in paths and len(images) != 1:
         raise LineamentError(

@@ -54,8 +54,7 @@ def _specimen(document: Document, lines: list[tuple[int, str]], source: str, ran
     for key in sorted(fields.keys() - _READ) + ["COMMENT"] * (without_checksums(comments) not in ("", _NO_SCALE)):
         document.pass_over(f"{key}= lines", lines[0][0])
     name = fields.get("ID", "").strip('"')
-    if not (image := fields.get("IMAGE", "").strip('"') or name):
-        raise LineamentError("the specimen has no IMAGE= line")
+    image = fields.get("IMAGE", "").strip('"') or name
     entry = Entry(source, image, points, checked=not Checksums(comments).match(points))
     scale = number(fields.get("SCALE", ""))
     entry.scale = scale if scale == scale and scale and (scale != 1 or _NO_SCALE not in comments) else None

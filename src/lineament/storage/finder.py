@@ -2,12 +2,13 @@
 
 import math
 import os
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 from lineament.errors import LineamentError
@@ -26,6 +27,11 @@ class Mention(NamedTuple):
     is_sidecar: bool = False
     """Whether the file is about this image alone."""
 
+    @property
+    def claimant(self) -> object:
+        """The folder that it seems to mean."""
+        return self.folder if self.is_sidecar else posixpath.dirname(self.name.replace("\\", "/")).casefold()
+
 
 class Match(NamedTuple):
     """The images that a name could stand for."""
@@ -41,6 +47,8 @@ class Match(NamedTuple):
         return len(self.images) == 1 and not self.is_contested
 
     def only(self, name: str) -> Path:
+        if not name and not self.images:
+            raise LineamentError("the object names no image")
         if not self.images:
             raise LineamentError(f"there is no image {name!r}; if it is in another folder, name that with --images")
         if len(self.images) > 1:
@@ -128,14 +136,14 @@ class ImageFinder:
             for mention in dict.fromkeys(mentions)
         }
         place = cache(identity)
-        claims: dict[str, dict[float, set[object]]] = defaultdict(lambda: defaultdict(set))
+        claims: dict[str, dict[object, float]] = defaultdict(dict)  # for each image, how well each folder names it
         for mention, match in matches.items():
-            folder = mention.folder if mention.is_sidecar else PureWindowsPath(mention.name).parent
-            for image in match.images:
-                claims[place(image)][match.strength].add(folder)
+            for strengths in (claims[place(image)] for image in match.images):
+                strengths[mention.claimant] = max(strengths.get(mention.claimant, 0), match.strength)
+        best = {image: (top := max(each.values()), [*each.values()].count(top)) for image, each in claims.items()}
         for mention, (images, strength, _) in matches.items():
-            images = [image for image in images if strength == max(claims[place(image)])]
-            is_contested = strength < math.inf and any(len(claims[place(image)][strength]) > 1 for image in images)
+            images = [image for image in images if claims[place(image)][mention.claimant] == best[place(image)][0]]
+            is_contested = any(top < math.inf and count > 1 for top, count in (best[place(image)] for image in images))
             matches[mention] = Match(images, strength, is_contested)
         return matches
 
@@ -147,32 +155,28 @@ class ImageFinder:
         # Labels kept in a tree like the images' own tell equal names apart by their folders.
         hints = (*mention.folder.parts, *folders) if mention.is_sidecar and not folders else folders
         if self._root:
-            if not mention.is_sidecar:
+            if folders or not mention.is_sidecar:
                 yield self._exactly(self._root / written)
-            if not (folders and _lies_in(self._root, folders)):
-                yield self._under_root.match(hints, name)
-            elif mention.is_sidecar:
-                yield self._exactly(self._root / written)
+            if not _lies_in(self._root, folders):
+                yield _undisputed(self._under_root.match(hints, name), folders, self._root)
         yield self._exactly(mention.folder / written)
         yield self._exactly(mention.folder / "images" / written)
-        if folders and os.path.isdir(mention.folder / ("/".join(folders) or "/")):  # noqa: PTH112
-            return
-        if not folders and is_home and self._resolved(mention.folder) in self._among_given.homes:
-            return
-        # A path from another computer, or from a project's root, still ends in the right name.
-        found, depth = [self._among_given.match(hints, name)], 0.0
-        for start in reversed(range(1, len(folders) + 1)):
-            place = mention.folder.joinpath(*folders[start:], name)
-            found.insert(0, self._exactly(place)._replace(strength=len(folders) - start))
-            depth = len(folders) - start if _lies_in(mention.folder, folders[start:]) else depth
-        if folders:  # results that went to standard output name images from the working folder
-            found.insert(-1, self._exactly(Path(written))._replace(strength=len(folders) - 0.5))
-            depth = max(depth, 0.5 * _lies_in(Path(), folders))
-        yield max(
-            (match for match in found if match.images and match.strength >= depth),
-            key=lambda match: match.strength,
-            default=Match(),
-        )
+        # A path whose folder exists here means that folder alone.
+        if folders == [""] or (folders and not os.path.isdir(mention.folder / "/".join(folders))):  # noqa: PTH112
+            yield self._by_ending(mention.folder, folders, name)
+        elif not folders and not (is_home and self._resolved(mention.folder) in self._among_given.homes):
+            yield self._among_given.match(hints, name)
+
+    def _by_ending(self, base: Path, folders: list[str], name: str) -> Match:
+        """A path from another computer, or from a project's root, still ends in the right name."""
+        tails = [folders[start:] for start in range(1, len(folders) + 1)]
+        found = [self._exactly(base.joinpath(*tail, name))._replace(strength=len(tail)) for tail in tails]
+        # Results that went to standard output name images from the working folder.
+        found.append(self._exactly(Path(f"{'/'.join(folders)}/{name}"))._replace(strength=len(folders) - 0.5))
+        found.append(_undisputed(self._among_given.match(folders, name), folders))
+        least = max([0.5 * _lies_in(Path(), folders), *(len(tail) for tail in tails if _lies_in(base, tail))])
+        found = [match for match in found if match.images and match.strength >= least]
+        return max(found, key=lambda match: match.strength, default=Match())
 
     def _exactly(self, path: Path) -> Match:
         images = [path] if os.path.isfile(path) else self._in(path.parent).match((), path.name).images  # noqa: PTH113
@@ -197,9 +201,21 @@ class ImageFinder:
         return _Index(self._given)
 
 
+def _undisputed(match: Match, folders: Sequence[str], root: Path | None = None) -> Match:
+    """Without `day1/a.png` for `day2/a.png`, if there is a `day2` beside `day1`, and under the root if there is one."""
+
+    def is_disputed(image: Path) -> bool:
+        above = Path(identity(image)).parents[int(match.strength) + 1 :][:1]
+        is_in_reach = bool(above) and (root is None or above[0].is_relative_to(root.resolve()))
+        return is_in_reach and _lies_in(above[0], folders[-int(match.strength) - 1 :])
+
+    is_whole = match.strength >= len(folders)
+    return match._replace(images=[image for image in match.images if is_whole or not is_disputed(image)])
+
+
 def _lies_in(root: Path, folders: Sequence[str]) -> bool:
     """Whether this is the way down to a folder under the root."""
-    return not {"", ".", ".."} & set(folders) and os.path.isdir(root.joinpath(*folders))  # noqa: PTH112
+    return bool(folders) and not {"", ".", ".."} & set(folders) and os.path.isdir(root.joinpath(*folders))  # noqa: PTH112
 
 
 @lru_cache(maxsize=1024)

@@ -1,18 +1,19 @@
 """Where the files go of a format that has one for each image or object."""
 
 import filecmp
+import glob
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from lineament.errors import LineamentError
 from lineament.formats import yolo
 from lineament.formats.common.format import Format, common_folder
 from lineament.storage.images import IMAGE_SUFFIXES
-from lineament.storage.paths import PathLike, file_of, identity, suffix_of
+from lineament.storage.paths import PathLike, file_of, identity, suffix_of, walk
 
 _LATER = re.compile(r"(.+)\.(?:[2-9]|[1-9]\d+)")
 
@@ -22,15 +23,24 @@ def first_object(stem: str) -> str | None:
     return match[1] if (match := _LATER.fullmatch(stem)) else None
 
 
+def _image_stems(folder: Path) -> Counter[str]:
+    images = (path for path in (folder.iterdir() if folder.is_dir() else ()) if suffix_of(path.name) in IMAGE_SUFFIXES)
+    return Counter(image.stem.casefold() for image in images)
+
+
 class Layout:
     """A folder of label files is laid out as the images are, so that equal names stay apart."""
 
     def __init__(self, images: Iterable[PathLike], path: Path, target: Format) -> None:
-        self._path, self._target = path, target
-        self._images = [Path(place) for place in dict.fromkeys(map(identity, images))]
-        self._is_yolo = target is yolo.FORMAT
-        is_named = len(self._images) == 1 and path.suffix.lower() == target.suffix and not path.is_dir()
+        """An image is listed once for each of its objects, if those are known."""
+        self._path, self._target, self._is_yolo = path, target, target is yolo.FORMAT
+        self._folder = path / yolo.LABELS if self._is_yolo else path
+        places = list(map(identity, images))
+        self._images = [Path(place) for place in dict.fromkeys(places)]
+        is_alone = len(places if target.file_for_each == "object" else self._images) == 1
+        is_named = is_alone and path.suffix.lower() == target.suffix and not path.is_dir()
         self._is_one_file = target.file_for_each == "set" or (is_named and not self._is_yolo)
+        self._stems = cache(_image_stems)
 
     @cached_property
     def _places(self) -> dict[Path, Path]:
@@ -50,29 +60,9 @@ class Layout:
             places[image] = image.parent.relative_to(root) / (image.stem if is_plain else image.name)
         return places
 
-    @cached_property
-    def _listings(self) -> dict[Path, list[str]]:
-        return {}
-
-    def _names(self, folder: Path) -> list[str]:
-        if folder not in self._listings:
-            self._listings[folder] = sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208
-        return self._listings[folder]
-
-    @cached_property
-    def _stem_counts(self) -> dict[Path, Counter[str]]:
-        return {}
-
-    def _stems(self, folder: Path) -> Counter[str]:
-        if folder not in self._stem_counts:
-            images = (name for name in self._names(folder) if suffix_of(name) in IMAGE_SUFFIXES)
-            self._stem_counts[folder] = Counter(name.rpartition(".")[0].casefold() for name in images)
-        return self._stem_counts[folder]
-
     def file(self, image: PathLike, number: int = 1) -> Path:
         """The label file of an image, or of its object of this number."""
-        folder = self._path / yolo.LABELS if self._is_yolo else self._path
-        return folder / f"{self._places[Path(image)]}{f'.{number}' * (number > 1)}{self._target.suffix}"
+        return self._folder / f"{self._places[Path(image)]}{f'.{number}' * (number > 1)}{self._target.suffix}"
 
     @cached_property
     def claimed(self) -> list[Path] | None:
@@ -80,30 +70,33 @@ class Layout:
         if self._is_one_file:
             return None
         files = dict.fromkeys(map(self.file, self._images))
-        owners = {
-            (self.file(image).parent, name): image
-            for image in self._images
-            for name in (image.name, self.file(image).stem)
-        }
-        for file in self._present:
+        owners = {}
+        for image in self._images:
+            is_alone = file_of(image) == image and self._stems(image.parent)[image.stem.casefold()] < 2
+            for name in (image.name, self.file(image).stem, *[image.stem] * is_alone):
+                owners[self.file(image).parent, name] = image
+        for file in self.present:
             first = first_object(file.stem) if self._target.file_for_each == "object" else None
-            image = owners.get((file.parent, file.stem)) or owners.get((file.parent, first or ""))
-            if image and not (first and self._stems(image.parent)[file.stem.casefold()]):  # it may be a.2.png's own
+            owner = owners.get((file.parent, file.stem)) or owners.get((file.parent, first or ""))
+            if owner and not (first and self._stems(owner.parent)[file.stem.casefold()]):  # it may be a.2.png's own
                 files[file] = None
-        self.links  # noqa: B018  # whatever can be refused is, before the work
+        self.links()  # whatever can be refused is, before the work
         return [*files, *[self._path / yolo.DESCRIPTION] * self._is_yolo]
 
     @cached_property
-    def _present(self) -> list[Path]:
-        folders = dict.fromkeys(self.file(image).parent for image in self._images)
-        files = (folder / name for folder in folders for name in self._names(folder) if not name.startswith("."))
-        return [file for file in files if file.suffix.lower() == self._target.suffix]
+    def present(self) -> list[Path]:
+        """The files with the format's extension that the folder holds already."""
+        is_folder = not self._is_one_file and self._folder.is_dir()
+        return list(walk(self._folder, {self._target.suffix})) if is_folder else []
 
-    def others(self) -> list[Path]:
-        """The files of this kind that lay among ours, and are not about our images."""
-        return [] if self.claimed is None else sorted(set(self._present).difference(self.claimed))
+    def links_of(self, file: Path) -> list[Path]:
+        """The links to images that were made for a label file."""
+        if not self._is_yolo:
+            return []
+        place = self._path / yolo.IMAGES / file.relative_to(self._folder)
+        namesakes = place.parent.glob(f"{glob.escape(place.stem)}.*")
+        return [link for link in namesakes if link.is_symlink() and link.stem == place.stem]
 
-    @cached_property
     def links(self) -> dict[Path, Path]:
         """YOLO finds images only in a folder beside the labels: the places there that lack theirs."""
         links: dict[Path, Path] = {}

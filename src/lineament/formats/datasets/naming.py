@@ -39,7 +39,10 @@ def common_order(entries: Sequence[Entry], wanted: Sequence[str]) -> list[str]:
     if len(uses) > MAX_POINTS:
         raise LineamentError(f"{len(uses):,} point names are more than the limit of {MAX_POINTS:,}")
     if declared := Counter(tuple(entry.names) for entry in named if entry.ordered):
-        return list(declared.most_common(1)[0][0])
+        # Some tools declare only the points that an object has, so a fuller order that is no slip is the true one.
+        usual_names, slips = set(declared.most_common(1)[0][0]), max(1, _RARE * len(named)) * (len(named) > 2)
+        fuller = (names for names, times in declared.items() if set(names) > usual_names and times > slips)
+        return list(max(fuller, key=len, default=declared.most_common(1)[0][0]))
     usual = sum(times > len(named) / 2 for times in uses.values())
     if len(named) > 2 and not wanted:  # pins name whichever few points they like
         rare = {name for name, times in uses.items() if times <= max(1, _RARE * len(named))}

@@ -88,7 +88,8 @@ def unplaced(label: Label, count: int) -> Sample:
         raise LineamentError(f"there is no image {image_name(label)!r}, and the points are fractions of its size")
     points = np.asarray(entry.points) if entry.has_points else np.full((count, 2), np.nan)
     points = (points - coordinates.first_centre) * (1, -1 if coordinates.y_up else 1)
-    return _sample(entry, label.file.parent / PureWindowsPath(image_name(label)).as_posix(), points, None, entry.scale)
+    image = label.file.parent / PureWindowsPath(name).as_posix() if (name := image_name(label)) else Path(entry.source)
+    return _sample(entry, image, points, None, entry.scale)
 
 
 def _sample(entry: Entry, image: Path, points: np.ndarray, box: Sequence[float] | None, scale: float | None) -> Sample:

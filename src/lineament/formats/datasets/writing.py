@@ -22,6 +22,7 @@ from lineament.formats.datasets.registry import format_for
 from lineament.storage.images import Picture
 from lineament.storage.output import LABELS, Outputs
 from lineament.storage.paths import PathLike, file_of, identity
+from lineament.storage.receipts import is_untouched
 
 
 class _Draft(NamedTuple):
@@ -52,21 +53,31 @@ def label_texts(dataset: Dataset, path: PathLike, format: str | None = None) -> 
     return _draft(dataset, Path(path), format)[:2]
 
 
-def write_labels(outputs: Outputs, dataset: Dataset, path: PathLike, format: str | None = None) -> list[str]:
-    """As `write_dataset`, for a run that has claimed `path` with its `label_files`."""
-    return _write(outputs, _draft(dataset, Path(path), format))
+def write_labels(
+    outputs: Outputs, dataset: Dataset, path: PathLike, format: str | None = None, *, replacing: str | None = None
+) -> list[str]:
+    """As `write_dataset`, for a run that has claimed `path` with its `label_files`.
+
+    All of a folder's untouched outputs of the kind `replacing` go, whether or not their images are still in the set.
+    """
+    return _write(outputs, _draft(dataset, Path(path), format), replacing)
 
 
-def _write(outputs: Outputs, draft: _Draft) -> list[str]:
-    outputs.write_texts(draft.texts, stale=draft.layout.claimed or ())
-    for link, image in draft.layout.links.items():
+def _write(outputs: Outputs, draft: _Draft, replacing: str | None = None) -> list[str]:
+    layout, claimed = draft.layout, set(draft.layout.claimed or ())
+    others = [file for file in layout.present if file not in claimed and file not in draft.texts]
+    earlier = {file for file in others if replacing and is_untouched(file, replacing)}
+    outputs.write_texts(draft.texts, stale=claimed | earlier)
+    for link in (link for file in earlier for link in layout.links_of(file)):
+        link.unlink()
+    for link, image in layout.links().items():
         link.parent.mkdir(parents=True, exist_ok=True)
         try:
             link.symlink_to(os.path.relpath(image, link.parent.resolve()))
         except (OSError, ValueError):  # Windows and some disks allow no links
             shutil.copyfile(image, link)
-    if others := draft.layout.others():
-        return [*draft.notes, f"{len(others):,} label files of other images stay as they were, such as {others[0]}"]
+    if others := [file for file in others if file not in earlier]:
+        return [*draft.notes, f"{len(others):,} other files of this kind stay as they were, such as {others[0]}"]
     return draft.notes
 
 
@@ -83,6 +94,9 @@ def _draft(dataset: Dataset, path: Path, format: str | None) -> _Draft:
         Item(sample, identity(str(sample.image)), Picture(sample.image), dataset.scheme, target.coordinates)
         for sample in dataset
     ]
+    if Holds.BOXES not in target.holds:  # a bare box would become an object with no points
+        labelled = {item.image for item in items if item.known.any()}
+        items = [item for item in items if item.known.any() or not item.sample.box or item.image not in labelled]
     layout = Layout((item.image for item in items), path, target)
     items, omissions = _writable(items, target)
     if not items:
@@ -127,10 +141,6 @@ def _has_size(item: Item) -> bool:
 def _files(items: list[Item], path: Path, target: Format, layout: Layout) -> dict[Path, list[Item]]:
     """What goes in each file."""
     if layout.claimed is None:
-        if target.file_for_each == "object" and len(items) > 1:
-            raise LineamentError(
-                f"{path}: a file of this kind holds one object, and there are {len(items)}: name a folder"
-            )
         return {path: items}
     files: dict[Path, list[Item]] = {}
     for group in image_groups(items):
