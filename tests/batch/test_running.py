@@ -1,5 +1,6 @@
 import itertools
 import json
+import operator
 import socket
 import subprocess
 import sys
@@ -195,7 +196,13 @@ def test_a_source_may_reuse_its_buffer(model, test_set, kind):
 
     alone, shared = (list(fit_images(model, frames(), jobs=jobs)) for jobs in (1, 2))
     np.testing.assert_array_equal([r.fit.points for r in shared], [r.fit.points for r in alone])
-    np.testing.assert_array_equal([r.image for r in shared], [sample.image for sample in test_set[:10]])
+    for result, sample in zip(fit_images(model, frames(), jobs=2), test_set[:10], strict=True):
+        np.testing.assert_array_equal(result.image, sample.image)
+
+
+def test_a_result_has_the_very_image_that_was_given(model, test_set):
+    given = [test_set[0].image, Image.fromarray(test_set[1].image), np.zeros(3)[None], np.full((9, 9), np.nan)]
+    assert all(map(operator.is_, (result.image for result in fit_images(model, iter(given), jobs=2)), given))
 
 
 def test_one_image_is_not_taken_for_its_rows(model, test_set):

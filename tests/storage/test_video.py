@@ -30,6 +30,7 @@ def encode(path, frames, ticks=None, codec="libx264", pixels="yuv420p", prepare=
             prepare(stream)
         for index, image in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.dstack([image] * 3) if image.ndim == 2 else image, "rgb24")
+            frame = frame.reformat(format=pixels, threads=1)
             frame.pts, frame.time_base = ticks[index] if ticks else 40 * index, Fraction(1, 1000)
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

@@ -1,16 +1,14 @@
 """Many images: fitted on this machine's cores or on a Dask cluster, and returned in order as they are done."""
 
-import copy
 import os
 from collections.abc import Collection, Generator, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from lineament.batch.running import run
+from lineament.batch.snapshots import on_snapshots
 from lineament.batch.tasks import Hint, Result, Task
 from lineament.errors import LineamentError
 from lineament.model import Model
@@ -48,9 +46,9 @@ def fit_images(
     else:
         raise LineamentError(f"images are a folder, an image or an iterable of them, not {type(images).__name__}")
     tasks: Iterator[Task] = (source if isinstance(source, Task) else Task(source, all=all) for source in sources)
-    if (jobs != 1 or scheduler) and not isinstance(images, list | tuple | np.ndarray):
-        tasks = map(_snapshot, tasks)
-    for results in run(model, tasks, jobs=jobs, scheduler=scheduler):
+    perform = partial(run, model, jobs=jobs, scheduler=scheduler)
+    may_change = (jobs != 1 or scheduler) and not isinstance(images, str | os.PathLike | list | tuple | np.ndarray)
+    for results in on_snapshots(tasks, perform) if may_change else perform(tasks):
         yield from results
 
 
@@ -62,12 +60,3 @@ def _page_by_page(sources: Iterable[ImageSource | Task]) -> Iterator[ImageSource
         elif Path(source) not in further:  # a list of pages names them again
             further = dict.fromkeys(pages_of(Path(source))[1:])
             yield from (source, *further)
-
-
-def _snapshot(task: Task) -> Task:
-    """The task as it is now, since its source may fill the same arrays again while it waits."""
-    image = task.image
-    if isinstance(image, np.ndarray | Image.Image):
-        with suppress(OSError):  # a damaged image gets a result that says so
-            image = image.copy()
-    return replace(task, image=image, hints=copy.deepcopy(task.hints))

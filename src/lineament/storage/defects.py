@@ -42,7 +42,7 @@ class _Range(NamedTuple):
 
     def excludes(self, pixels: np.ndarray) -> np.ndarray:
         """For each pixel, whether a channel on the last axis lies outside."""
-        return ((pixels < np.float64(self.low)) | (pixels > np.float64(self.high))).any(axis=-1)
+        return np.logical_or.reduce((pixels < np.float64(self.low)) | (pixels > np.float64(self.high)), axis=-1)
 
 
 def repaired(array: np.ndarray) -> np.ndarray:

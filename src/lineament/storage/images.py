@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
+from PIL.TiffImagePlugin import TiffImageFile
 
 from lineament.errors import LineamentError
 from lineament.storage.decoders import DICOM_SUFFIXES, blaming, opened, photo
@@ -125,10 +126,13 @@ class Picture:
     def _opened(self) -> Iterator[Page]:
         assert not isinstance(self._source, np.ndarray)
         with blaming(self.name):
-            if isinstance(self._source, Image.Image):
+            if not isinstance(self._source, Image.Image):
+                path, index = split_page(self._source)
+            elif place := _unread_tiff(self._source):
+                path, index = place
+            else:
                 yield self._checked(photo.page_of(self._source))
                 return
-            path, index = split_page(self._source)
             with opened(path) as (decoder, file):
                 if index and index >= (count := decoder.count(file)):
                     raise LineamentError(f"no such page, as the file has {count}")
@@ -139,6 +143,17 @@ class Picture:
             raise LineamentError(TOO_LARGE)
         self._header = page.header
         return page
+
+
+def _unread_tiff(image: Image.Image) -> tuple[str, int] | None:
+    """The file and page of a TIFF that Pillow has only opened, and might misread."""
+    if not (isinstance(image, TiffImageFile) and image.tile and os.path.isfile(image.filename)):  # noqa: PTH113
+        return None
+    from lineament.storage.decoders import tiff
+
+    with open(path := os.fsdecode(image.filename), "rb") as file:  # noqa: PTH123
+        index = tiff.index_at(file, image.tag_v2.offset or 0)
+    return None if index is None else (path, index)
 
 
 def page_count(path: str | os.PathLike[str]) -> int:

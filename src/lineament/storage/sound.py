@@ -14,7 +14,7 @@ import av.filter
 
 from lineament.errors import LineamentError
 from lineament.storage.output import atomic_write
-from lineament.storage.video import _open
+from lineament.storage.video import open_container
 
 RATE = 48_000
 """Samples a second, which both encoders take."""
@@ -26,11 +26,11 @@ def add_sound(source: str | os.PathLike[str], copy: Path) -> None:
         with (
             atomic_write(copy) as temporary,
             av.open(f"file:{temporary}", "w") as container,
-            _open(copy) as silent,
+            open_container(copy) as silent,
         ):
             container.metadata.update(silent.metadata)
             picture = container.add_stream_from_template(silent.streams.video[0])
-            with _open(source) as original:
+            with open_container(source) as original:
                 count = len(original.streams.audio)
             codec: Literal["libopus", "aac"] = "libopus" if copy.suffix.lower() == ".webm" else "aac"
             seconds = (silent.duration or 0) / av.time_base
@@ -48,7 +48,7 @@ def _encoded(
     source: str | os.PathLike[str], number: int, stream: av.AudioStream, seconds: float
 ) -> Iterator[av.Packet]:
     """One track, timed from the first picture. Where it starts late or has a gap, there is silence."""
-    with _open(source) as container:
+    with open_container(source) as container:
         track, picture = container.streams.audio[number], container.streams.best("video")
         start = (picture.start_time or 0) * (picture.time_base or Fraction()) if picture else 0
         graph = av.filter.Graph()

@@ -10,7 +10,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import Colorspace
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from lineament.errors import LineamentError
 from lineament.storage.decoders import is_stack
@@ -62,7 +62,7 @@ class Video:
             self.length, self.scale, self._frames = page_count(path), first.scale, self._pages()
             return
         try:
-            container = _open(path)
+            container = open_container(path)
         except av.FFmpegError as error:
             cause = error.strerror if isinstance(error, OSError) and error.errno in (2, 13, 20, 21) else None
             raise LineamentError(f"{self.name}: {cause or 'not a video that can be read, or a damaged one'}") from error
@@ -105,7 +105,7 @@ class Video:
 def comment_of(path: str | os.PathLike[str]) -> str:
     """The comment in a video file's metadata. Empty if there is none, or it is no video."""
     try:
-        with _open(path) as container:
+        with open_container(path) as container:
             return {key.lower(): text for key, text in container.metadata.items()}.get("comment", "")
     except av.FFmpegError:
         return ""
@@ -122,13 +122,13 @@ def writing(path: Path, rate: Fraction, comment: str) -> Iterator[Callable[[np.n
         encoder = stream.codec_context
         stream.time_base = encoder.time_base = Fraction(1, TICKS)
         encoder.colorspace = Colorspace.ITU601  # as frames are converted; players guess by size
-        last = -1
+        last, converter = -1, VideoReformatter()
 
         def add(pixels: np.ndarray, time: float) -> None:
             nonlocal last
             height, width, _ = pixels.shape
             even = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")  # colour is kept for 2x2 blocks
-            frame = av.VideoFrame.from_ndarray(even, "rgb24")
+            frame = converter.reformat(av.VideoFrame.from_ndarray(even, "rgb24"), format=encoder.pix_fmt, threads=1)
             if last < 0:
                 encoder.width, encoder.height = frame.width, frame.height
             frame.pts = last = max(round(time * TICKS), last + 1)
@@ -142,6 +142,6 @@ def writing(path: Path, rate: Fraction, comment: str) -> Iterator[Callable[[np.n
                 container.mux(stream.encode(None))
 
 
-def _open(path: str | os.PathLike[str]) -> InputContainer:
+def open_container(path: str | os.PathLike[str]) -> InputContainer:
     """Open a local file, whatever its name looks like and whatever a playlist in it names."""
     return av.open(f"file:{os.fspath(path)}", container_options=_CONTAINER_OPTIONS, **_ANY_TITLE)

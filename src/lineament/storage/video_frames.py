@@ -76,7 +76,8 @@ class VideoFrame:
 
     def _reformatted(self, format: str) -> av.VideoFrame:
         width = max(round(self._frame.width * self._layout.stretch), 1)
-        return self._converter.reformat(self._frame, width, format=format)
+        # On threads, some versions of FFmpeg write past the end of one band of rows into the next.
+        return self._converter.reformat(self._frame, width, format=format, threads=1)
 
 
 @dataclass(frozen=True)

@@ -64,13 +64,14 @@ def test_a_reduced_jpeg_keeps_its_colours_on_request(tmp_path, colour):
 def test_phone_photos_are_turned_once(tmp_path, colour, assert_shows, suffix, orientation):
     image, path = Image.fromarray(colour), tmp_path / f"a.{suffix}"
     image.getexif()[274] = orientation
+    expected = np.array(ImageOps.exif_transpose(image))
     if suffix == "heic":
         photo = pillow_heif.from_bytes("RGB", image.size, image.tobytes())
         photo.save(path, quality=95, exif=image.getexif().tobytes(), thumbnails=[16])
     else:
         image.save(path, quality=95, exif=image.getexif())
     assert list_images(tmp_path) == [path]
-    assert_shows(path, np.array(ImageOps.exif_transpose(image)), 3)
+    assert_shows(path, expected, 3)
 
 
 def test_a_deep_heic_file_keeps_its_depth_and_its_pages(tmp_path, colour, assert_shows):

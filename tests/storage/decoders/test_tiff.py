@@ -136,6 +136,13 @@ def test_thumbnails_masks_and_levels_are_no_pages(tmp_path, grey, assert_shows):
         assert_shows(page, expected)
 
 
+def test_a_file_that_pillow_has_opened_is_read_whole(tmp_path, colour, assert_shows):
+    tifffile.imwrite(tmp_path / "a.tif", DEPTHS["12 in 16"](np.stack([colour, 255 - colour])))
+    with Image.open(tmp_path / "a.tif") as image:
+        image.seek(1)
+        assert_shows(image, 255 - colour)
+
+
 def test_a_file_may_be_named_like_a_page(tmp_path, grey, assert_shows):
     tifffile.imwrite(path := tmp_path / "a.tif#2", grey)
     assert file_of(path) == path

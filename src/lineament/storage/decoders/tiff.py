@@ -57,6 +57,11 @@ def page(file: BinaryIO, index: int) -> Page:
     return Page(header, partial(_decode_for_print if _is_for_print(stored) else _decode, file, stored, plane))
 
 
+def index_at(file: BinaryIO, offset: int) -> int | None:
+    """The page whose directory is at this offset, if that is a page."""
+    return next((index for index, plane in enumerate(_contents(file).planes) if plane.offset == offset), None)
+
+
 def _open(file: BinaryIO) -> TiffFile:
     file.seek(0)
     return TiffFile(file, is_scanimage=False, _multifile=False)
