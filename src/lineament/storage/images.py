@@ -136,6 +136,7 @@ class Picture:
             with opened(path) as (decoder, file):
                 if index and index >= (count := decoder.count(file)):
                     raise LineamentError(f"no such page, as the file has {count}")
+                file.seek(0)
                 yield self._checked(decoder.page(file, index))
 
     def _checked(self, page: Page) -> Page:

@@ -88,7 +88,8 @@ def test_a_deep_heic_file_keeps_its_depth_and_its_pages(tmp_path, colour, assert
 def test_an_animation_has_pages(tmp_path, grey, assert_shows, suffix):
     first, *others = frames = [Image.fromarray(np.roll(grey, shift, 1)) for shift in range(3)]
     first.save(tmp_path / f"a.{suffix}", save_all=True, append_images=others, lossless=True)
-    for page, expected in zip(list_images(tmp_path), frames, strict=True):
+    pages = list(zip(list_images(tmp_path), frames, strict=True))
+    for page, expected in pages + pages[::-1]:
         assert_shows(page, np.array(expected))
 
 

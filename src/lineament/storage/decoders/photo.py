@@ -1,5 +1,7 @@
 """PNG, WebP, AVIF, GIF, BMP, Netpbm and JPEG 2000 files, and images in memory, through Pillow."""
 
+import io
+import threading
 from functools import partial
 from typing import BinaryIO
 
@@ -7,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from lineament.storage.decoders.page import Header, Page, checked_orientation
+from lineament.storage.decoders.remembering import once_a_file
 from lineament.storage.levels import MAX_PIXELS
 
 # Pillow's default guard warns of, then refuses, photos that phones take. A program's own setting is left alone.
@@ -18,6 +21,7 @@ _PNG_HEAD = 4096
 """Enough of most PNG files to reach their pixels, before which an animation is declared."""
 
 
+@once_a_file
 def count(file: BinaryIO) -> int:
     head = file.read(_PNG_HEAD)
     if head.startswith(b"\x89PNG") and b"IDAT" in head and b"acTL" not in head:  # ten times as fast as opening it
@@ -26,10 +30,19 @@ def count(file: BinaryIO) -> int:
 
 
 def page(file: BinaryIO, index: int) -> Page:
-    image = Image.open(file, formats=_FORMATS)
-    if index:
-        image.seek(index)
-    return page_of(image)
+    if not index:
+        return page_of(Image.open(file, formats=_FORMATS))
+    player = _players(file)
+    if not hasattr(player, "image") or player.image.tell() > index:
+        player.image = Image.open(io.BytesIO(file.read()), formats=_FORMATS)
+    player.image.seek(index)
+    return page_of(player.image)
+
+
+@once_a_file
+def _players(file: BinaryIO) -> threading.local:
+    """A frame of an animation is painted over those before it, so each thread goes on from the last that it read."""
+    return threading.local()
 
 
 def page_of(image: Image.Image) -> Page:

@@ -73,7 +73,8 @@ def _contents(file: BinaryIO) -> _Contents:
     directories = [each.aspage() for each in tiff.pages]
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     is_cut_short = any(tiff.filehandle.read(tiff.tiff.offsetsize))
-    pictures = list(_pictures(directories)) or directories[:1]
+    # After an Aperio slide come its thumbnail and its label, unmarked.
+    pictures = list(_pictures([] if tiff.is_svs else directories)) or directories[:1]
     if not pictures:
         raise EOFError("it is cut short")
     first = pictures[0]
@@ -100,7 +101,9 @@ def _pictures(directories: list[TiffPage]) -> Iterator[TiffPage]:
         # Cameras put a thumbnail first, and the picture under it.
         for each in [child.aspage() for child in directory.pages or ()] if directory.is_reduced else [directory]:
             is_preview = each.is_reduced or each.tags.valueof("SubfileType") == 2
-            if not (is_preview or each.is_mask or (last is not None and _is_level_of(last, each))):
+            if is_preview or each.is_mask or not (each.imagewidth and each.imagelength):
+                continue
+            if last is None or not _is_level_of(last, each):
                 yield (last := each)
 
 
