@@ -11,10 +11,19 @@ import pytest
 
 from lineament.dataset import Dataset, Sample
 from lineament.fit import Fit
-from lineament.formats import FORMATS, inspect_dataset, lineament_csv, read_dataset, write_dataset
+from lineament.formats import (
+    FORMATS,
+    inspect_dataset,
+    label_files,
+    lineament_csv,
+    read_dataset,
+    write_dataset,
+    write_labels,
+)
 from lineament.formats.common.checksum import Checksums, checksum
 from lineament.formats.common.format import Holds
 from lineament.formats.common.table import csv_text
+from lineament.storage.output import FITS, Outputs
 
 SHAPE = np.array([[10.125, 10.005], [40.25, 12.495], [48.333, 30.75], [30.1, 52.9]])
 FAR = np.array([60, 0])
@@ -128,3 +137,13 @@ def test_a_corrected_object_does_not_displace_its_neighbour(put):
     label = Sample(put("a.png"), SHAPE)
     write_dataset(Dataset([label, replace(label, points=SHAPE + 9, checked=False)]), "a.json")
     assert len(json.loads(Path("a.json").read_text())["annotations"]) == len(read_dataset("a.json")) == 2
+
+
+@pytest.mark.parametrize(("target", "path", "file"), [("pts", "out", "out/a.pts"), ("deeplabcut", "a.csv", "a.csv")])
+def test_a_format_with_no_room_for_a_checksum_is_known_by_its_receipt(target, path, file, put):
+    with Outputs() as outputs:
+        outputs.claim(Path(path), FITS, label_files([put("a.png")], path, target))
+        write_labels(outputs, Dataset([Sample("a.png", SHAPE, checked=False)]), path, target)
+    assert not read_dataset(path, images=".")[0].checked
+    put(file, Path(file).read_text().replace(".125", ".9"))
+    assert read_dataset(path, images=".")[0].checked

@@ -126,9 +126,9 @@ def test_the_rows_of_fits():
     assert ",".join(header(1)) == "image,object,status,confidence,x_0,y_0,mirrored,scale,names,checksum"
     assert ",".join(header(1, hidden=True, box=True)).endswith(",checksum,hidden_0,x0,y0,x1,y1")
     assert ",".join(header(1, True, True)).endswith(
-        "time,object,status,confidence,x_0,y_0,sxx_0,sxy_0,syy_0,hidden_0,mirrored"
+        "time,object,status,confidence,x_0,y_0,sxx_0,sxy_0,syy_0,hidden_0,mirrored,names"
     )
-    assert ",".join(row((3, 0.12), 1, "ok", fit, True)) == "3,0.120000,1,ok,0.2500,1.000,2.500,4,-1,9,1,0"
+    assert ",".join(row((3, 0.12), 1, "ok", fit, True)) == "3,0.120000,1,ok,0.2500,1.000,2.500,4,-1,9,1,0,'=tip"
     cells = row("a.png", 0, "ok", fit, hidden=True, box=(1, 2, 3, 4), scale=0.5, checked=True)
     assert ",".join(cells) == "a.png,0,ok,0.2500,1.000,2.500,0,0.5,'=tip,,1,1.000,2.000,3.000,4.000"
     assert (

@@ -11,6 +11,7 @@ from PIL import Image
 from lineament.dataset import Dataset, Sample
 from lineament.errors import LineamentError
 from lineament.formats import FORMATS, inspect_dataset, read_boxes, read_dataset, write_dataset
+from lineament.storage.drawings import save_drawing
 
 SHAPE = np.array([[10, 8], [50, 8], [30, 40]])
 PTS = "11 9\n51 9\n31 41\n"
@@ -238,3 +239,43 @@ def test_points_are_named_from_a_list_or_a_file(put, run):
             read_dataset("a.pts", point_names=names)
     with pytest.raises(LineamentError, match="points are named c, b, a"):
         read_dataset("a.json", point_names="x,y,z")
+
+
+def labelme(*shapes):
+    kinds = {1: "point", 2: "rectangle"}
+    listed = [
+        {"label": label, "points": at, "group_id": group, "shape_type": kinds[len(at)]} for label, at, group in shapes
+    ]
+    return json.dumps({"shapes": listed})
+
+
+def test_objects_with_no_name_in_common_are_of_two_kinds(put):
+    wing = [(name, [point], 0) for name, point in zip("abc", SHAPE.tolist(), strict=True)]
+    put("a.png"), put("a.json", labelme(*wing, ("start", [[70, 9]], 1), ("end", [[90, 9]], 1)))
+    with pytest.raises(LineamentError, match="the points a,b,c, and others end,start; pick with --point-names"):
+        read_dataset("a.json")
+    assert read_dataset("a.json", point_names="a,b,c").points.tolist() == [(SHAPE - 0.5).tolist()]
+
+
+def test_a_rectangle_around_something_else_is_not_the_objects_box(put):
+    wing = [(name, [point], None) for name, point in zip("abc", SHAPE.tolist(), strict=True)]
+    ruler, own = ("ruler", [[70, 5], [110, 9]], None), ("wing", [[55, 45], [5, 5]], None)
+    put("a.png"), put("b.png"), put("a.json", labelme(*wing, ruler, own)), put("b.json", labelme(ruler, *wing))
+    reading = inspect_dataset(".")
+    assert [sample.box for sample in reading.everything] == [(4.5, 4.5, 54.5, 44.5), None]
+    assert reading.unused == ["objects of the category 'ruler' are not read: 2"]
+
+
+def test_a_name_is_one_name_however_its_accents_are_stored(put):
+    for image, name in (("a", "b\u00e4se"), ("b", "ba\u0308se")):
+        put(f"{image}.png"), put(f"{image}.json", labelme((name, [[9, 9]], None), ("tip", [[50, 9]], None)))
+    assert np.isfinite(read_dataset(".", names=["tip", "ba\u0308se"]).points).all()
+
+
+def test_our_drawing_is_no_candidate_for_its_image(put):
+    put("w/a.png"), Path("w/drawn").mkdir()
+    save_drawing(Image.new("RGB", (120, 64)), Path("w/drawn/a.png"))
+    assert images_of(read_dataset(put("a.csv", table("a.png")), images="w")) == ["w/a.png"]
+    Path("w/a.png").rename("w/b.png")
+    with pytest.raises(LineamentError, match="no image"):
+        read_dataset("a.csv", images="w")

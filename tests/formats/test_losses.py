@@ -84,6 +84,7 @@ OUTLINED = {"image_id": 1, "keypoints": [5, 9, 2, 50, 9, 2], "segmentation": [[1
         ("a.tps", "LM=2\n5 9\n50 9\nOUTLINES=1\nPOINTS=1\n3 3\nIMAGE=a.png", "OUTLINES= lines"),
         ("a.tps", "LM=2\n5 9\n50 9\nIMAGE=a.png\nCOMMENT=torn", "COMMENT= lines"),
         ("a.csv", "image,Sex,x_0,y_0,x_1,y_1\na.png,F,5,9,50,9", "the columns Sex"),
+        ("a.csv", "image,names,x_0,y_0,x_1,y_1\na.png,D. simulans,5,9,50,9", "the columns names"),
         ("a.json", json.dumps({"shapes": [*POINTS, {"shape_type": "linestrip"}]}), "shapes of the kind linestrip"),
         (
             "a.json",

@@ -32,7 +32,7 @@ from lineament.storage.paths import identity
 
 _SIDES = ("xtl", "ytl", "xbr", "ybr")
 _FOLDER = "image_folder"  # CVAT matches names from the images' own folder, and passes over this way to it
-_BOX = "box"
+_BOX, _CHECKSUM = "box", "checksum"
 
 
 def _read(document: Document) -> Iterator[Entry]:
@@ -41,7 +41,7 @@ def _read(document: Document) -> Iterator[Entry]:
         raise LineamentError("this is CVAT for video; export the task as 'CVAT for images 1.1'")
     folder = root.findtext(f"meta/{_FOLDER}")
     lengths = _usual_lengths(root)
-    groups: list[tuple[list[tuple[Entry, Element]], list[Entry]]] = []
+    groups: list[tuple[list[tuple[Entry, Element]], list[Entry], bool]] = []
     for image in root.iterfind("image"):
         for shapes in _groups(document, image):
             found, boxes = [], []
@@ -53,16 +53,16 @@ def _read(document: Document) -> Iterator[Entry]:
             for box in (shape for shape in shapes if shape.tag == "box"):
                 with document.at(line := line_of(box)) as source:
                     sides = document.numbers([box.attrib[side] for side in _SIDES], line)
-                    boxes.append(_in_image(Entry(source, "", box=sides), image, folder))
-            groups.append((found, boxes))
+                    boxes.append(_in_image(Entry(source, "", box=sides, box_label=box.get("label", "")), image, folder))
+            groups.append((found, boxes, shapes[0].get("group_id", "0") != "0"))
         if all(image.find(tag) is None for tag in ("skeleton", "points", "box")):
-            groups.append(([], [_in_image(Entry(document.place(line_of(image)), ""), image, folder)]))
-    orders = _orders(root, [entry for found, _ in groups for entry, _ in found])
+            groups.append(([], [_in_image(Entry(document.place(line_of(image)), ""), image, folder)], False))
+    orders = _orders(root, [entry for found, *_ in groups for entry, _ in found])
     schemes = {label.findtext("name"): label.findtext("svg", "") for label in root.iterfind("meta//labels/label")}
     coordinates = OURS if _is_ours_from_centres(root) else None
-    for found, boxes in groups:
+    for found, boxes, is_group in groups:
         entries = [_completed(entry, whole, orders[entry.scheme.category], schemes) for entry, whole in found]
-        yield from (replace(entry, coordinates=coordinates) for entry in with_boxes(entries, boxes))
+        yield from (replace(entry, coordinates=coordinates) for entry in with_boxes(entries, boxes, is_group))
 
 
 def _is_ours_from_centres(root: Element) -> bool:
@@ -79,6 +79,8 @@ def _in_image(entry: Entry, image: Element, folder: str | None) -> Entry:
 
 
 def _groups(document: Document, image: Element) -> list[list[Element]]:
+    if any(attribute.get("name") != _CHECKSUM for attribute in image.iter("attribute")):
+        document.pass_over("the attributes of shapes", line_of(image))
     groups = defaultdict(list)
     for shape in image:
         if shape.tag in ("skeleton", "points", "box"):
@@ -207,7 +209,7 @@ def _add(image: Element, item: Item, names: Sequence[str], label: str, group: di
             flags = {"outside": str(int(not known)), "occluded": str(int(hidden))}
             SubElement(skeleton, "points", {"label": name, "source": source, **flags}, points=f"{x:.3f},{y:.3f}")
         if item.is_fit:
-            SubElement(skeleton, "attribute", name="checksum").text = item.checksum
+            SubElement(skeleton, "attribute", name=_CHECKSUM).text = item.checksum
     if item.sample.box:
         sides = {side: f"{value:.3f}" for side, value in zip(_SIDES, item.bounds, strict=True)}
         SubElement(image, "box", group | sides, label=_BOX, source="file", occluded="0", z_order="0")

@@ -10,12 +10,13 @@ from lineament.formats.common.format import Entry, Format
 from lineament.formats.common.table import Table, pass_over_columns
 from lineament.storage.pages import page_path
 
-_PAIR = re.compile(r"-?\d[\d.,]*\s*[\s,;]\s*-?\d[\d.,]*")
+_NUMBER = r"(?:-?\d[\d.,]*(?:e[-+]?\d+)?|nan)"
+_PAIR = re.compile(rf"{_NUMBER}\s*[\s,;]\s*{_NUMBER}", re.IGNORECASE)
 
 
 def _table(document: Document) -> Table | None:
     def is_header(cells: list[str]) -> bool:
-        is_results = cells[0] in ("", "label") or len(cells) == 2  # the column of row numbers has no title
+        is_results = not cells[0] or "label" in cells or len(cells) == 2  # the column of row numbers has no title
         return is_results and {"x", "y"} <= set(cells) and not {"image", "file", "filename", "id", "z"} & set(cells)
 
     return Table.find(document, is_header)

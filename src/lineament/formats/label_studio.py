@@ -71,11 +71,11 @@ def _entries(document: Document, regions: list[dict[str, Any]], source: str, ima
             document.pass_over("regions that are neither points nor upright rectangles")
         elif "height" in region:
             x, y = region["x"], region["y"]
-            boxes[key].append(Entry(source, image, box=(x, y, x + region["width"], y + region["height"])))
+            box, label = (x, y, x + region["width"], y + region["height"]), _label(region, "rectanglelabels")
+            boxes[key].append(Entry(source, image, box=box, box_label=label))
         else:
-            label = (region.get("keypointlabels") or region.get("labels") or [""])[0]
-            marks[region.get("parentID")].append(Mark(str(label), (region["x"], region["y"])))
-    if list(marks) == [None]:  # with no parents, a lone rectangle is the points' own
+            marks[region.get("parentID")].append(Mark(_label(region, "keypointlabels"), (region["x"], region["y"])))
+    if list(marks) == [None]:  # with no parents, any rectangle may be the points' own
         boxes = defaultdict(list, {None: [box for group in boxes.values() for box in group]})
     for key in dict.fromkeys([*marks, *boxes]):
         try:
@@ -84,7 +84,11 @@ def _entries(document: Document, regions: list[dict[str, Any]], source: str, ima
             raise LineamentError(
                 f"{repeat}, put each one's points under its rectangle in the list of regions"
             ) from None
-        yield from (replace(entry, size=size) for entry in with_boxes(found, boxes[key]))
+        yield from (replace(entry, size=size) for entry in with_boxes(found, boxes[key], key is not None))
+
+
+def _label(region: dict[str, Any], key: str) -> str:
+    return str((region.get(key) or region.get("labels") or [""])[0])
 
 
 FORMAT = Format(

@@ -29,18 +29,26 @@ def _read(document: Document) -> Iterator[Entry]:
     marks: dict[Any, dict[int, Mark]] = defaultdict(dict)
     boxes = defaultdict(list)
     for index, shape in enumerate(content["shapes"]):
-        group, kind, flags = shape.get("group_id"), shape.get("shape_type", "polygon"), shape.get("flags") or {}
+        group, kind, flags = (
+            shape.get("group_id"),
+            str(shape.get("shape_type")).strip().lower(),
+            shape.get("flags") or {},
+        )
         if kind == "rectangle":
-            boxes[group].append(Entry(document.place(), image, box=box_around(np.array(shape["points"], float))))
+            box = box_around(np.array(shape["points"], float))
+            boxes[group].append(Entry(document.place(), image, box=box, box_label=str(shape.get("label", ""))))
         elif kind == "point":
             is_hidden = bool(flags.get("hidden") or flags.get("occluded"))
             marks[group][index] = Mark(str(shape["label"]).strip(), shape["points"][0], is_hidden)
         else:
             document.pass_over(f"shapes of the kind {kind}")
+    if any((content.get("flags") or {}).values()):
+        document.pass_over("the flags of images")
     entries = []
     for group in dict.fromkeys([*marks, *boxes]):
         source = document.place(f"group {group}" if len(marks) > 1 else "")
-        entries += with_boxes([_object(document, source, image, marks[group])] if group in marks else [], boxes[group])
+        found = [_object(document, source, image, marks[group])] if group in marks else []
+        entries += with_boxes(found, boxes[group], group is not None or _ORDER in content)
     size = (content["imageWidth"], content["imageHeight"]) if content.get("imageWidth") else None
     # Lineament 0.1 wrote its own coordinates. Once LabelMe has saved such a file, they are where LabelMe showed them.
     is_from_centres = _ORDER in content and _CENTRE not in content and content.get("version") == _VERSION
@@ -78,7 +86,9 @@ def _write(items: Sequence[Item], names: Sequence[str]) -> str:
         for name, point, hidden in zip(names, item.points, item.hidden, strict=True):
             shapes += [] if np.isnan(point[0]) else [shape(name, "point", [point], group, hidden)]
         if item.sample.box:
-            shapes.append(shape(NO_CATEGORY, "rectangle", np.reshape(item.bounds, (2, 2)), group))
+            shapes.append(
+                shape(item.scheme.category or NO_CATEGORY, "rectangle", np.reshape(item.bounds, (2, 2)), group)
+            )
     width, height = items[0].picture.size
     image = {"imagePath": items[0].image, "imageData": None, "imageHeight": height, "imageWidth": width}
     ours: dict[str, Any] = {_ORDER: names, _CENTRE: FROM_CORNER.first_centre}

@@ -41,7 +41,7 @@ def header(
     columns = ["frame", "time"] if tracking else ["image"]
     columns += ["object", "status", "confidence", *_columns(point_count, "x", "y")]
     columns += _columns(point_count, "sxx", "sxy", "syy", "hidden") * covariance + ["mirrored"]
-    columns += ["scale", "names", "checksum"] * (not tracking)
+    columns += ["names"] if tracking else ["scale", "names", "checksum"]
     return columns + _columns(point_count, "hidden") * (hidden and not covariance) + [*BOX_COLUMNS] * box
 
 
@@ -68,8 +68,10 @@ def row(
             cells += [""] * 4 if math.isnan(x) else [*cells_of((sxx, sxy, syy), ".6g"), str(int(is_hidden))]
     cells.append(str(int(fit.mirrored)) if fit.found else "")
     if isinstance(place, str):
-        mark = checksum([float(cell or "nan") for cell in coordinates]) if fit.found and not checked else ""
+        mark = checksum([float(cell or "nan") for cell in coordinates]) if any(coordinates) and not checked else ""
         cells += [str(scale or ""), _names_cell(fit.names), mark]
+    else:
+        cells.append(_names_cell(fit.names))
     if hidden and not covariance:
         cells += [str(int(flag)) for flag in fit.hidden]
     return cells if box is False else cells + cells_of(box or _NO_BOX)
@@ -93,7 +95,7 @@ def _names_cell(names: tuple[str, ...]) -> str:
 @functools.lru_cache(maxsize=1)
 def names_in(cell: str) -> tuple[str, ...]:
     """The names of the points, from a cell of the column `names`."""
-    return tuple(next(csv.reader([from_text(cell)], delimiter=_BETWEEN_NAMES)))
+    return tuple(next(csv.reader(io.StringIO(from_text(cell)), delimiter=_BETWEEN_NAMES), ()))
 
 
 def _table(document: Document) -> Table | None:
@@ -112,18 +114,21 @@ def _read(document: Document) -> Iterator[Entry]:
     if wrong := [name for name in used if times[name] != 1]:
         raise document.fault(table.header_line, f"{times[wrong[0]] or 'no'} columns are named {wrong[0]!r}")
     hidden, box = _columns(count, "hidden"), BOX_COLUMNS if column.keys() >= set(BOX_COLUMNS) else ()
-    others = ["object", "scale", "names", "checksum", "specimen", *hidden, *box]
+    rows = list(table.rows())
+    # A table of the user's own may have a column of that title for other names.
+    has_names = "names" in column and any(len(names_in(values[column["names"]])) == count for _, values in rows)
+    others = ["object", "scale", "checksum", "specimen", *["names"] * has_names, *hidden, *box]
     pass_over_columns(table, (column[name] for name in used + others if name in column))
     # Fits with no checksums may have been corrected or not, and must not flatter the error of a model.
     is_unmarked = "checksum" not in column and holds_fits(document)
-    for line, values in table.rows():
+    for line, values in rows:
         cells = dict(zip(table.header, values, strict=True))
         with document.at(line) as source:
             if not cells["image"]:
                 raise LineamentError("the row names no image")
             points = np.reshape(table.numbers([cells[name] for name in used[1:]], line), (-1, 2))
             entry = Entry(source, cells["image"], points, specimen=from_text(cells.get("specimen", "")))
-            entry.names = names_in(cells.get("names", ""))
+            entry.names = names_in(cells["names"]) if has_names else ()
             entry.hidden = [cells.get(name, "").lower() in ("1", "1.0", "1,0", "true") for name in hidden]
             entry.box = table.numbers([cells[name] for name in box], line) if any(map(cells.get, box)) else None
             entry.scale = None if math.isnan(scale := number(cells.get("scale", ""))) else scale

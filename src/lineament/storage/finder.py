@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lineament.errors import LineamentError
+from lineament.storage.drawings import is_drawing
 from lineament.storage.images import IMAGE_SUFFIXES
 from lineament.storage.pages import page_path, split_page
 from lineament.storage.paths import PathLike, file_of, identity, suffix_of, walk
@@ -61,9 +62,13 @@ class Match(NamedTuple):
 
 
 class _Index:
-    """Images by name, with or without its extension, whatever its case and Unicode form."""
+    """Images by name, with or without its extension, whatever its case and Unicode form.
 
-    def __init__(self, images: Iterable[Path]) -> None:
+    Our drawings have their images' names, and are no candidates for those.
+    """
+
+    def __init__(self, images: Iterable[Path], with_drawings: bool = False) -> None:
+        self._with_drawings = with_drawings
         self._named: dict[str, list[Path]] = defaultdict(list)
         self._endings: dict[str, dict[tuple[str, ...], list[Path]]] = {}
         self._parents: set[Path] = set()
@@ -89,7 +94,8 @@ class _Index:
         key = _folded(name)
         if key not in self._endings:
             endings = self._endings[key] = defaultdict(list)
-            for place, image in {identity(image): image for image in self._named.get(key, ())}.items():
+            named = (image for image in self._named.get(key, ()) if self._with_drawings or not is_drawing(image))
+            for place, image in {identity(image): image for image in named}.items():
                 for ending in _endings(Path(place).parts[:-1]):
                     endings[ending].append(image)
         for ending in _endings(tuple(folders)):
@@ -185,9 +191,8 @@ class ImageFinder:
     def _in(self, folder: Path) -> _Index:
         if folder not in self._folders:
             try:
-                self._folders[folder] = _Index(
-                    path for path in folder.iterdir() if suffix_of(path.name) in IMAGE_SUFFIXES
-                )
+                images = (path for path in folder.iterdir() if suffix_of(path.name) in IMAGE_SUFFIXES)
+                self._folders[folder] = _Index(images, with_drawings=True)
             except (OSError, ValueError):
                 self._folders[folder] = _Index(())
         return self._folders[folder]

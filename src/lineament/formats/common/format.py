@@ -2,6 +2,7 @@
 
 import enum
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -40,6 +41,8 @@ class Entry:
     """False if the names are whichever points this object has, in no order."""
     hidden: Sequence[bool] | None = None
     box: Sequence[float] | None = None
+    box_label: str = ""
+    """What a drawing tool calls the rectangle."""
     scale: float | None = None
     size: tuple[float, float] | None = None
     """The image's width and height, if the file states them."""
@@ -61,12 +64,12 @@ class Entry:
             raise LineamentError(f"{len(self.points):,} points are more than the limit of {MAX_POINTS:,}")
         if self.names and len(self.names) != len(self.points):
             raise LineamentError(f"{len(self.points)} points, where {len(self.names)} are named")
-        if len(set(self.names)) < len(self.names):
-            raise LineamentError(f"two points have the name {Counter(self.names).most_common(1)[0][0]!r}")
+        if len(set(names := [*map(composed, self.names)])) < len(names):
+            raise LineamentError(f"two points have the name {Counter(names).most_common(1)[0][0]!r}")
         points = np.array(self.points, float).reshape(len(self.points), 2)
         size = self.size and (float(self.size[0]), float(self.size[1]))
         box = None if self.box is None else np.array(self.box, float).reshape(4).tolist()
-        return replace(self, image=str(self.image), points=points, size=size, box=box)
+        return replace(self, image=str(self.image), points=points, names=names, size=size, box=box)
 
     def arranged(self, order: Sequence[str]) -> "Entry":
         """This entry with the named points in that order, and missing where it has none of the name."""
@@ -195,8 +198,12 @@ def numbered(count: int) -> list[str]:
 
 
 def plain(name: str) -> str:
-    """A name that is a number, without its leading zeros."""
-    return name.lstrip("0") or "0" if name.isdecimal() else name
+    """One spelling of a name: a number without its leading zeros, and accents joined to their letters."""
+    return name.lstrip("0") or "0" if name.isdecimal() else composed(name)
+
+
+def composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def rounded(values: Iterable[float]) -> list[float]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from lineament.errors import LineamentError
 from lineament.formats.common.document import Document
 from lineament.formats.common.format import Entry
@@ -33,6 +35,21 @@ def marked_object(document: Document, source: str, image: str, marks: Sequence[M
     return entry
 
 
-def with_boxes(objects: list[Entry], boxes: list[Entry]) -> list[Entry]:
-    """The entries of one group. A box is an object's only if neither has a rival, and else stands alone."""
-    return [replace(objects[0], box=boxes[0].box)] if len(objects) == len(boxes) == 1 else objects + boxes
+def with_boxes(objects: list[Entry], boxes: list[Entry], is_group: bool) -> list[Entry]:
+    """A box is an object's if they are a group of two, or if it is the one box that is around that object alone."""
+    if is_group and len(objects) == len(boxes) == 1:
+        pairs = [[0, 0]]
+    else:
+        is_around = np.array([[_is_around(box, entry) for box in boxes] for entry in objects], bool, ndmin=2)
+        pairs = np.argwhere(is_around & (is_around.sum(0) == 1) & (is_around.sum(1, keepdims=True) == 1)).tolist()
+    objects = list(objects)
+    for row, column in pairs:
+        objects[row] = replace(objects[row], box=boxes[column].box, box_label=boxes[column].box_label)
+    return objects + [box for column, box in enumerate(boxes) if all(column != taken for _, taken in pairs)]
+
+
+def _is_around(box: Entry, entry: Entry) -> bool:
+    if not entry.has_points or box.box is None:
+        return False
+    centre = np.nanmean(np.array(entry.points, float), axis=0)
+    return bool((centre >= box.box[:2]).all() and (centre <= box.box[2:]).all())

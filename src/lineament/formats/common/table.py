@@ -45,7 +45,9 @@ class Table:
         width = len(self.header)
         needed = max(index for index, name in enumerate(self.header, 1) if name)
         for line, cells in _rows(self.document.text, self.delimiter):
-            if line <= self.header_line or [cell.lower() for cell in cells] == self.header:
+            if line <= self.header_line or (
+                cells[0].lower() == self.header[0] and [*map(str.lower, cells)] == self.header
+            ):
                 continue
             if len(cells) >= needed and not any(cells[width:]):
                 yield line, cells + [""] * (width - len(cells))

@@ -11,7 +11,7 @@ import numpy as np
 
 from lineament.errors import LineamentError
 from lineament.formats.common.document import Document
-from lineament.formats.common.format import NO_CATEGORY
+from lineament.formats.common.format import NO_CATEGORY, composed
 from lineament.formats.datasets.collecting import Findings, Label
 from lineament.shapes.boxes import size_of
 from lineament.storage.paths import PathLike
@@ -44,7 +44,7 @@ def names_from(value: PathLike | Sequence[str] | None) -> list[str]:
             if document.problems:
                 raise LineamentError(f"{document.problems[0]}; point names are a file, or a list with commas")
         value = [name.strip() for name in re.split("\n" if "\n" in text else "[,;\t]", text)]
-    names = [str(name) for name in value or ()]  # type: ignore[union-attr]
+    names = [composed(str(name)) for name in value or ()]  # type: ignore[union-attr]
     if wrong := [name for name, times in Counter(names).items() if times > 1 or not name]:
         raise LineamentError(
             f"two points have the name {wrong[0]!r}" if wrong[0] else "one of the point names is empty"
@@ -72,9 +72,12 @@ def of_category(labels: list[Label], category: str | Sequence[str] | None, findi
         else:  # a file of nothing but boxes has no rival categories
             wanted[group] = {*named, ""} if counts.total() else {*(chosen or known), "", NO_CATEGORY}
     kept, others = [], Counter[str]()
+    # A rectangle that is labelled unlike those around the objects is around something else.
+    box_labels = {label.entry.box_label for label in labels if label.entry.has_points} - {""}
     for label in (label for label in labels if _group(label) in wanted):
-        if label.entry.scheme.category not in wanted[_group(label)]:
-            others[label.entry.scheme.category] += 1
+        is_stray = bool(box_labels) and label.entry.box_label not in {*box_labels, ""}
+        if is_stray or label.entry.scheme.category not in wanted[_group(label)]:
+            others[label.entry.box_label if is_stray else label.entry.scheme.category] += 1
             label = label._replace(entry=replace(label.entry, points=np.empty((0, 2)), names=(), box=None))
         kept.append(label)
     findings.unused += [f"objects of the category {name!r} are not read: {count:,}" for name, count in others.items()]

@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from lineament.errors import LineamentError
 from lineament.formats.common.document import HEAD, Document, NotLabels
-from lineament.formats.common.format import Entry, Format
+from lineament.formats.common.format import Entry, Format, Holds
 from lineament.formats.datasets.registry import BINARY_FORMATS, LABEL_SUFFIXES, READERS, recognise
+from lineament.storage.output import FITS
 from lineament.storage.paths import identity, walk
+from lineament.storage.receipts import is_untouched
 
 _DEEPLABCUT_COPIES = ("training-datasets", "evaluation-results", "dlc-models")
 _TEXT_READERS = [format for format in READERS if format.suffix == ".txt"]
@@ -104,8 +106,11 @@ class Collector:
             return False
 
         for file in walk(folder, LABEL_SUFFIXES | BINARY_FORMATS.keys()):
-            is_twin = file.suffix.lower() == ".h5" and file.with_suffix(".csv").exists()
-            if not is_twin and not any(is_copy(folder / place) for place in file.relative_to(folder).parents[:-1]):
+            is_hdf5 = file.suffix.lower() == ".h5"  # it matters only if it is the one copy of someone's labels
+            is_needed = file.name.startswith("CollectedData") or file.stem.endswith(".analysis")
+            if is_hdf5 and (not is_needed or file.with_suffix(".csv").exists()):
+                continue
+            if not any(is_copy(folder / place) for place in file.relative_to(folder).parents[:-1]):
                 yield file
 
     def _files(self, paths: list[Path], in_folder: bool) -> Iterator[_File]:
@@ -142,6 +147,8 @@ class Collector:
         for entry in format.read(document):
             with document.at(entry.source.removeprefix(document.place()).removeprefix(", ")):
                 entries.append(entry.validated())
+        if Holds.UNCHECKED not in format.holds and format.write and is_untouched(document.path, FITS):
+            entries = [replace(entry, checked=False) for entry in entries]
         # A folder's files are all kept until the end, and LabelMe's hold their images.
         bare = Document(document.path)
         bare.problems, bare.notes, bare.unused = document.problems, document.notes, document.unused

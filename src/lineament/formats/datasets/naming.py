@@ -42,13 +42,26 @@ def common_order(entries: Sequence[Entry], wanted: Sequence[str]) -> list[str]:
         # Some tools declare only the points that an object has, so a fuller order that is no slip is the true one.
         usual_names, slips = set(declared.most_common(1)[0][0]), max(1, _RARE * len(named)) * (len(named) > 2)
         fuller = (names for names, times in declared.items() if set(names) > usual_names and times > slips)
-        return list(max(fuller, key=len, default=declared.most_common(1)[0][0]))
+        longest = max([declared.most_common(1)[0][0], *fuller], key=len)
+        return list(longest)
     usual = sum(times > len(named) / 2 for times in uses.values())
     if len(named) > 2 and not wanted:  # pins name whichever few points they like
         rare = {name for name, times in uses.items() if times <= max(1, _RARE * len(named))}
         for name in rare.intersection(name for entry in named if 0 < usual <= len(entry.names) for name in entry.names):
             del uses[name]
+    if not wanted and len(kinds := _kinds({frozenset(uses.keys() & entry.names) for entry in named})) > 1:
+        one, other = (",".join(sorted(kind, key=natural_key)) for kind in kinds[:2])
+        raise LineamentError(f"some objects have the points {one}, and others {other}; pick with --point-names")
     return sorted(uses, key=natural_key)
+
+
+def _kinds(name_sets: set[frozenset[str]]) -> list[frozenset[str]]:
+    """The groups of names that no object links, largest first. An object of one point is too little to tell by."""
+    kinds: list[frozenset[str]] = []
+    for names in (names for names in name_sets if len(names) > 1):
+        linked = [kind for kind in kinds if kind & names]
+        kinds = [*(kind for kind in kinds if kind not in linked), names.union(*linked)]
+    return sorted(kinds, key=lambda kind: (-len(kind), sorted(kind)))
 
 
 def for_model(order: Sequence[str], wanted: Sequence[str]) -> tuple[list[str], list[str]]:

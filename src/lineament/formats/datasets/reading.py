@@ -119,7 +119,17 @@ def _in_one_order(
     labels: list[Label], wanted: Sequence[str], point_names: Sequence[str], reading: Reading
 ) -> tuple[list[Label], list[str], int]:
     """The labels that can be given the same points, those points' names, and their number."""
-    entries = naming.with_names([label.entry for label in labels], point_names)
+    named = naming.with_names([label.entry for label in labels], point_names)
+    labels, others = [label._replace(entry=entry) for label, entry in zip(labels, named, strict=True)], []
+    if point_names:
+        others = [label for label in labels if label.entry.names and set(label.entry.names).isdisjoint(point_names)]
+        labels = [label for label in labels if not label.entry.names or set(label.entry.names) & set(point_names)]
+    if others:
+        example = others[0].entry.source
+        reading.notes.append(
+            f"objects with none of the point names are passed over: {len(others):,}, such as {example}"
+        )
+    entries = [label.entry for label in labels]
     order, names = naming.for_model(point_names or naming.common_order(entries, wanted), wanted)
     counts = Counter(len(order if entry.names else entry.points) for entry in entries if len(entry.points))
     count = max(counts, key=counts.__getitem__, default=0)

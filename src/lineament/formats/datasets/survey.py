@@ -53,7 +53,8 @@ def survey(reading: Reading, paths: Paths, progress: Progress = silent) -> Surve
     notes += _tally("fits that no one has checked", [sample.source for sample in data if not sample.checked])
 
     outliers = []
-    for index, score, cause in shape_outliers(points):
+    for outlier in shape_outliers(points):
+        index, score, cause = outlier.index, outlier.score, outlier.cause
         sample, named = data[index], re.sub(r"\d+", lambda number: _called(data, int(number[0])), cause)
         named += _counting(data) * bool(re.search(r"\d", cause))
         outliers.append(

@@ -161,7 +161,7 @@ def _losses(dataset: Dataset, target: Format) -> Sequence[str]:
         Holds.BOXES: ("boxes", any(sample.box for sample in dataset)),
         Holds.FRACTIONS: ("fractions of a pixel", (points % 1 > 0).any()),
         Holds.UNCHECKED: (
-            "which objects are unchecked fits: they will read as labels",
+            "which objects are unchecked fits",
             any(not sample.checked and not np.isnan(sample.points).all() for sample in dataset),
         ),
         Holds.SPECIMENS: ("the specimens' IDs", any(sample.specimen for sample in dataset)),
