@@ -83,7 +83,7 @@ class Bench:
 
     def __init__(self, data: Path, figures: Path) -> None:
         self.data, self.figures = data, figures
-        self.examples = prepare(common.read(data, TRAIN))
+        self.examples = prepare(common.read(data, TRAIN), copies=False)
         self.test = functools.cache(lambda name: common.decoded(common.read(data, f"faces/{name}"), "L"))
         self._level = functools.cache(lambda settings, number: settings.learn_level(self.examples, number))
         self._other = functools.cache(lambda name: settings_of(name).learn(self.examples))

@@ -51,7 +51,7 @@ def errors_of(stages: tuple[Stage, ...], examples: Examples, test: lm.Dataset) -
 def compare(data: Path) -> Errors:
     errors: Errors = {}
     for source, names in TASKS.items():
-        examples = prepare(read(data, source))
+        examples = prepare(read(data, source), copies=False)
         ways = {("sdm",): settings_of("sdm").learn(examples).stages}
         for features in FEATURES:
             detectors = [learn_detectors(examples, features, size) for size in DBASM.sizes]

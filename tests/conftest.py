@@ -1,7 +1,18 @@
+import os
+import tempfile
+
 import pytest
 
 import lineament as lm
 from lineament import synthetic
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder():
+    """Tests leave no receipts of their outputs among the user's."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,12 @@
 """The result of fitting one object."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from lineament.dataset import point_index
-from lineament.shapes.boxes import Box, bounds, rescale
+from lineament.shapes.boxes import Box, bounds
 from lineament.shapes.path import Step
 
 
@@ -31,9 +31,9 @@ class Fit:
     """(n, 2, k): the errors that points have in common, as loadings on k independent unit Gaussians."""
 
     @staticmethod
-    def missing(count: int) -> "Fit":
+    def missing(count: int, names: tuple[str, ...] = ()) -> "Fit":
         """The result for an image without the object."""
-        return Fit(np.full((count, 2), np.nan), np.full((count, 2, 2), np.nan), 0.0, np.zeros(count, bool))
+        return Fit(np.full((count, 2), np.nan), np.full((count, 2, 2), np.nan), 0.0, np.zeros(count, bool), names=names)
 
     @property
     def found(self) -> bool:
@@ -69,16 +69,6 @@ class Fit:
         directions = np.stack([np.cos(angles), np.sin(angles)])
         variances = np.einsum("ak,nab,bk->nk", directions, self.covariance, directions)
         return np.nan_to_num(1 - np.exp(-(pixels**2) / (2 * variances)).mean(1))
-
-    def enlarged(self, factor: int) -> "Fit":
-        """This fit, made on a reduced image, in the full image's pixels."""
-        if factor == 1:
-            return self
-        path = tuple(step._replace(points=rescale(step.points, factor)) for step in self.path)
-        shared = None if self.shared is None else self.shared * factor
-        return replace(
-            self, points=rescale(self.points, factor), covariance=self.covariance * factor**2, path=path, shared=shared
-        )
 
     def _repr_html_(self) -> str:
         from lineament.plotting.notebook import fit_html  # it loads the shape model's kernels

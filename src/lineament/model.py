@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from importlib import resources
 from typing import Any
 
@@ -15,33 +16,43 @@ from lineament.dataset import checked_shape, point_index
 from lineament.detection.detector import Detector
 from lineament.errors import LineamentError
 from lineament.fit import Fit
+from lineament.imaging.channels import mixed
 from lineament.imaging.workspace import Workspace
-from lineament.inference.fitter import TRUSTED, Fitter, Hypothesis
-from lineament.inference.search import distinct, find_objects, find_standard
+from lineament.inference.fitter import Fitter, Hypothesis
+from lineament.inference.search import Searcher
 from lineament.methods import METHODS
 from lineament.plotting.notebook import model_html
-from lineament.shapes.boxes import FAILURE, MAX_COORDINATE, checked_box, rescale, size_of
+from lineament.shapes.boxes import FAILURE, MAX_COORDINATE, checked_box, size_of
 from lineament.shapes.placement import Placement
 from lineament.shapes.shape_model import ShapeModel
+from lineament.shapes.sides import UNCLEAR, handedness, reflected
 from lineament.stages.stage import Stage
 from lineament.storage.images import ImageSource, Picture
 from lineament.storage.model_file import read_record, write_record
-
-FIRST_SHORT_SIDE, PROMINENT = 600, 1 / 8
-"""The best object is first sought at this many pixels to the image's short side, among those of this share of it."""
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingRecord(Record):
     objects: int
     mirrored: bool
-    held_out_median: float
-    """Of the error, in object sizes, of fits from boxes on images that the stages had not seen."""
-    held_out_mean: float
-    held_out_failed: float
+    held_out_median: float | None
+    """Of the error, in object sizes, of fits from boxes on images that the stages had not seen. None with too few."""
+    held_out_mean: float | None
+    held_out_failed: float | None
     outliers: tuple[str, ...]
-    """The objects that were left out of training, and why."""
+    """The objects whose labels look wrong: whether each was left out of training, and why."""
     settings: tuple[tuple[str, str], ...]
+    fingerprints: tuple[str, ...] = ()
+    """Of the training images, by which `evaluate` knows them."""
+    unchecked: int = 0
+    """How many of the objects were a model's fits that nobody had checked."""
+
+    @property
+    def held_out(self) -> str:
+        if self.held_out_mean is None:
+            return "unknown: there are too few different images with checked labels to measure it"
+        errors = f"median {self.held_out_median:.4f}, mean {self.held_out_mean:.4f} of the object's size"
+        return f"{errors}; {self.held_out_failed:.1%} above {FAILURE}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +104,8 @@ class Model(Record):
         `pins` maps points, by number or name, to the (x, y) at which they are held. With `path`, the result has the
         shape and cost at each iteration. Where no object is found, its points are NaN and its confidence is 0.
         """
-        picture = Picture.of(image)
-        held = self._pins(pins) if pins else None
+        picture, searcher = Picture.of(image), self.searcher
+        held, read = self._pins(pins) if pins else None, partial(self.workspace, picture, path=path)
         if box is not None:
             if start is not None:
                 raise LineamentError("a fit starts from a box or from points, not from both")
@@ -102,26 +113,39 @@ class Model(Record):
                 x0, y0, x1, y1 = box = checked_box(box, picture.size)
             except LineamentError as error:
                 raise LineamentError(str(error) if picture.name in str(error) else f"{picture.name}: {error}") from None
-            return self._fit_from(picture, self.placement.starts(box), (x1 - x0 + y1 - y0) / 2, held, path)
-        if start is not None:
-            starts = checked_shape(start, self.point_count, "a start has")[None]
+            found: Hypothesis | None = searcher.in_box(read((x1 - x0 + y1 - y0) / 2 / searcher.detail), box, held)
+        elif start is not None:
+            shape = checked_shape(start, self.point_count, "a start has")
+            found = searcher.from_points(read(float(size_of(shape)) / searcher.detail), shape[None], held)
         elif held is not None:
             starts = self._starts_at_pins(picture, held)
+            found = (
+                searcher.from_points(read(float(size_of(starts[0])) / searcher.detail), starts, held)
+                if len(starts)
+                else None
+            )
         else:
-            return self._best(picture, path)
-        if not len(starts):
-            return Fit.missing(self.point_count)
-        return self._fit_from(picture, starts, float(size_of(starts[0])), held, path)
+            found = searcher.best(read, min(picture.size))
+        return self.fitter.finish(found, held, self.names) if found else Fit.missing(self.point_count, self.names)
 
-    def find(self, image: ImageSource | Picture) -> list[Fit]:
-        """Every object in the image, the most confident first and, among equals, the largest."""
-        picture = Picture.of(image)
-        pixels, factor = picture.pixels(self.detector.smallest / self._detail)
-        workspace = Workspace(pixels)
-        hypotheses = find_standard(self.fitter, self.detector, self.placement, workspace)
-        known = [hypothesis.points for hypothesis in hypotheses if hypothesis.log_odds > TRUSTED]
-        hypotheses += find_objects(self.fitter, self.detector, workspace, self.detector.smallest / factor, known=known)
-        return self._ranked(hypotheses, factor)
+    def find(self, image: ImageSource | Picture, *, everywhere: bool = False) -> list[Fit]:
+        """Every object in the image, the most confident first and, among equals, the largest.
+
+        Objects are sought as training showed them or, `everywhere`, of either side, at any turn, and as negatives.
+        """
+        workspace = self.workspace(Picture.of(image), self.detector.smallest / self.searcher.detail)
+        found = self.searcher.every(workspace, self.detector.smallest, everywhere=everywhere)
+        fits = [self.fitter.finish(hypothesis, None, self.names) for hypothesis in found]
+        return sorted(fits, key=lambda fit: (-fit.confidence, -size_of(fit.points)))
+
+    def workspace(self, picture: Picture, shrink: float = 1.0, path: bool = False) -> Workspace:
+        """The pixels as the stages read them, reduced by a factor of at most `shrink`."""
+        pixels, factor = picture.pixels(shrink, colour=bool(self.fitter.channels))
+        return Workspace(mixed(pixels, self.fitter.channels), keep_path=path, factor=factor)
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return Searcher(self.fitter, self.detector, self.placement)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file, which appears whole or not at all."""
@@ -131,14 +155,15 @@ class Model(Record):
         """What there is to know about the model, as labels and texts."""
         record = self.record
         settings = ", ".join(f"{name}={value}" for name, value in record.settings)
-        held_out = f"median {record.held_out_median:.4f}, mean {record.held_out_mean:.4f} of the object's size"
+        sides = " and their mirror images" * record.mirrored + " of both sides" * self.placement.two_sided
+        unchecked = f"; {record.unchecked} were fits that nobody had checked" * bool(record.unchecked)
         rows = [
             ("Method", f"{self.method}: {METHODS[self.method].summary}" if self.method in METHODS else self.method),
             ("Settings", settings),
             ("Points", str(self.point_count)),
             ("Point names", ", ".join(self.names)),
-            ("Trained on", f"{record.objects} objects" + (" and their mirror images" if record.mirrored else "")),
-            ("Held-out error", f"{held_out}; {record.held_out_failed:.1%} above {FAILURE}"),
+            ("Trained on", f"{record.objects} object{'s' * (record.objects > 1)}{sides}{unchecked}"),
+            ("Held-out error", record.held_out),
             ("Shape modes", str(len(self.shape_model.modes))),
             *((f"Stage {number}", stage.summary) for number, stage in enumerate(self.stages, 1)),
             ("Detector", self.detector.summary),
@@ -152,49 +177,15 @@ class Model(Record):
     def _repr_html_(self) -> str:
         return model_html(self.describe(), self.shape_model, self.outlines, self.names)
 
-    @property
-    def _detail(self) -> float:
-        """A file is decoded finely enough for the object to be this many pixels across."""
-        return max(150, 3 * self.fitter.appearance.across)
-
-    def _fit_from(self, picture: Picture, starts: np.ndarray, size: float, pins: np.ndarray | None, path: bool) -> Fit:
-        pixels, factor = picture.pixels(size / self._detail)
-        if factor > 1:
-            starts, pins = rescale(starts, 1 / factor), None if pins is None else rescale(pins, 1 / factor)
-        hypothesis = self.fitter.search(Workspace(pixels, keep_path=path), starts, pins)
-        return self.fitter.finish(hypothesis, pins).enlarged(factor)
-
-    def _best(self, picture: Picture, path: bool) -> Fit:
-        """Look at the standard position, then for prominent objects, and at every pixel only if those give nothing."""
-        short_side, smallest = min(picture.size), self.detector.smallest
-        pixels, factor = picture.pixels(short_side / FIRST_SHORT_SIDE)
-        workspace, prominent = Workspace(pixels, keep_path=path), max(short_side * PROMINENT, smallest)
-        hypotheses = find_standard(self.fitter, self.detector, self.placement, workspace)
-        if not any(hypothesis.log_odds > TRUSTED for hypothesis in hypotheses):
-            hypotheses += find_objects(self.fitter, self.detector, workspace, prominent / factor)
-        fits = self._ranked(hypotheses, factor)
-        if fits and factor > 1 and (size := float(size_of(fits[0].points))) < self._detail * factor:
-            fits[0] = self._fit_from(picture, fits[0].points[None], size, None, path)
-        if prominent > smallest and not any(hypothesis.log_odds > 0 for hypothesis in hypotheses):
-            pixels, factor = picture.pixels(smallest / self._detail)
-            workspace, sizes = Workspace(pixels, keep_path=path), (smallest / factor, prominent / factor)
-            fits += self._ranked([*find_objects(self.fitter, self.detector, workspace, *sizes)], factor)
-        return max(fits, key=lambda fit: fit.confidence, default=Fit.missing(self.point_count))
-
-    def _ranked(self, hypotheses: list[Hypothesis], factor: int) -> list[Fit]:
-        fits = [
-            self.fitter.finish(hypothesis).enlarged(factor)
-            for hypothesis in distinct(self.shape_model.mean, hypotheses)
-        ]
-        return sorted(fits, key=lambda fit: (-fit.confidence, -size_of(fit.points)))
-
     def _starts_at_pins(self, picture: Picture, pins: np.ndarray) -> np.ndarray:
-        """The object that is found nearest the pins, and the shape that the pins alone suggest."""
+        """The object that is found nearest the pins, and the shape that the pins alone suggest on each side."""
         found = [fit.points for fit in self.find(picture)]
         misses = [np.nanmean(np.linalg.norm(points - pins, axis=1)) / size_of(points) for points in found]
         starts = [found[int(np.argmin(misses))]] if min(misses, default=math.inf) < 0.5 else []
         if size_of(pins) > 0:
-            starts.append(self.shape_model.complete(pins[None])[0])
+            sign = 0.0 if self.placement.symmetric else float(handedness(pins, self.shape_model.mean))
+            sides = np.array(self.placement.sides if abs(sign) < UNCLEAR else [sign < 0])
+            starts += [*reflected(self.shape_model.complete(reflected(pins, sides)), sides)]
         return np.array(starts)
 
     def _pins(self, pins: Mapping[Any, ArrayLike]) -> np.ndarray:

@@ -102,7 +102,7 @@ def test_templates_are_correlated_with_every_window():
 
 def test_bands_hold_each_window_once(monkeypatch):
     def window_rows():
-        found = pyramid(as_source(COLOUR.astype(np.uint8)), (6, 6), 3.0, 3.5)
+        found = pyramid(as_source(COLOUR.astype(np.uint8)), (6, 6), (3.0, 3.5))
         return [top + cell * row for cells, (cell, _, _, top) in found for row in range(len(cells) - 5)]
 
     whole = window_rows()

@@ -36,13 +36,17 @@ def test_new_objects_are_fitted(model, test_set, how):
         assert not fit.hidden.any()
 
 
-def test_a_far_box_is_rescued_by_restarts(model, test_set):
+def test_a_far_box_is_rescued_by_restarts_and_by_a_search_near_it(model, test_set):
     def failures(model):
         boxes = [np.add(sample.box, size_of(sample.points) * np.array([0.4, 0, 0.4, 0])) for sample in test_set]
         return sum(error(model.fit(s.image, box), s.points) > 0.05 for s, box in zip(test_set, boxes, strict=True))
 
     plain = dataclasses.replace(model, fitter=dataclasses.replace(model.fitter, restarts=False))
-    assert failures(model) <= 1 < failures(plain)
+    blind = dataclasses.replace(model.detector, least_score=100.0)
+    assert (
+        failures(dataclasses.replace(model, detector=blind)) <= 1 < failures(dataclasses.replace(plain, detector=blind))
+    )
+    assert failures(plain) <= 1
 
 
 @pytest.mark.parametrize(

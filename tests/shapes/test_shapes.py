@@ -10,7 +10,7 @@ from lineament.shapes.error_model import ErrorModel
 from lineament.shapes.mirror import find_mirror
 from lineament.shapes.outliers import shape_outliers
 from lineament.shapes.placement import learn_placement
-from lineament.shapes.prior import shape_precision
+from lineament.shapes.prior import shape_precisions
 from lineament.shapes.shape_model import learn_shape_model, procrustes_mean
 from lineament.shapes.similarity import align, compose, fit_pose, invert, transform
 
@@ -87,7 +87,7 @@ def test_the_prior_leaves_pose_free_and_expects_unseen_shapes():
     rng, mean = np.random.default_rng(0), synthetic.objects(1, 30, size=32).points[0]
     shapes = mean + rng.normal(0, 0.2, (60, 30, 2))
     model = learn_shape_model(shapes[:10])
-    precision = shape_precision(model, shapes[:10], np.arange(10) % 5)
+    precision = shape_precisions(model, shapes[:10], np.arange(10) % 5)(None)
     assert np.allclose(precision @ model.basis[:4].T, 0, atol=1e-6)
     unseen = (align(shapes[10:], model.mean) - model.mean).reshape(50, -1)
     assert 0.5 < np.einsum("si,ij,sj->s", unseen, precision, unseen).mean() / 56 < 2.5

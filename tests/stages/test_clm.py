@@ -25,7 +25,7 @@ SEARCHES = ["dbasm", "asm", "cqf", "bclm", "scms"]
 
 @pytest.fixture(scope="module")
 def examples(train_set):
-    return prepare(train_set)
+    return prepare(train_set, copies=False)
 
 
 @pytest.fixture(scope="module")

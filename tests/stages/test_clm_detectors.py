@@ -40,7 +40,7 @@ def bump(mean, covariance):
 
 @pytest.fixture(scope="module")
 def examples(train_set):
-    return prepare(train_set)
+    return prepare(train_set, copies=False)
 
 
 @pytest.fixture(scope="module", params=["orientation", "ni"])
@@ -187,7 +187,7 @@ def test_wild_points_are_read_within_bounds(detectors, examples, test_set, wild)
 def test_a_point_that_is_labelled_nowhere_gets_an_empty_filter(examples):
     known = examples.known.copy()
     known[:, 5] = False
-    filters = learn_detectors(replace(examples, known=known), "ni", 16).filters
+    filters = learn_detectors(replace(examples, visible=known), "ni", 16).filters
     np.testing.assert_array_equal(filters.any((1, 2, 3)), np.arange(12) != 5)
 
 

@@ -31,7 +31,7 @@ IDENTITY = (1.0, 0.0, 0.0, 0.0)
 
 @pytest.fixture(scope="module")
 def examples(train_set):
-    return prepare(train_set)
+    return prepare(train_set, copies=False)
 
 
 @pytest.fixture(scope="module")
@@ -267,7 +267,7 @@ def test_the_least_of_training_sets_gives_a_stage_that_stays_near(train_set, odd
         samples = samples[:1] * 5
     else:
         samples[1] = lm.Sample(samples[1].image, np.where(np.arange(12)[:, None] < 4, np.nan, samples[1].points))
-    few = prepare(lm.Dataset(samples))
+    few = prepare(lm.Dataset(samples), copies=False)
     (stage,) = settings_of("prob", **{"sizes": "24,40", **changes}).learn(few).stages
     assert measure([fitted(stage, few, few.images[0], few.shapes[0] + 2)], few.shapes[:1]).mean < 0.05
 

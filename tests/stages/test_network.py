@@ -26,12 +26,12 @@ from lineament.stages.network.trainer import Trainer  # noqa: E402
 
 @pytest.fixture(scope="module")
 def examples():
-    return prepare(synthetic.objects(40, seed=1))
+    return prepare(synthetic.objects(40, seed=1), copies=False)
 
 
 @pytest.fixture(scope="module")
 def unseen():
-    return prepare(synthetic.objects(20, seed=2))
+    return prepare(synthetic.objects(20, seed=2), copies=False)
 
 
 @pytest.fixture(scope="module")
@@ -199,7 +199,7 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_kept(examples, tmp_path):
 
 def test_three_objects_with_two_points_are_enough_to_train():
     data = Dataset(Sample(sample.image, sample.points[[0, 5]]) for sample in synthetic.objects(3))
-    learned = NetworkSettings(steps=3).learn(prepare(data))
+    learned = NetworkSettings(steps=3).learn(prepare(data, copies=False))
     assert [stage.local for stage in learned.stages] == [False, True, True]
 
 

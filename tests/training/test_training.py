@@ -55,11 +55,11 @@ def test_the_held_out_error_is_what_new_images_get(model, test_set):
 def test_only_objects_that_look_symmetric_are_mirrored(train_set):
     symmetric = synthetic.objects(12, symmetric=True)
     examples = prepare(symmetric)
-    assert len(examples) == 24
+    assert (~examples.is_copy).sum() == 24
     assert examples.shapes[12, 1] == pytest.approx(
         examples.shapes[0, 11] * (-1, 1) + (examples.images[0].shape[1] - 1, 0)
     )
-    assert not prepare(train_set).mirrored
+    assert not prepare(train_set).placement.symmetric
 
     def card(corner):
         image = Image.new("L", (160, 160))
@@ -68,7 +68,7 @@ def test_only_objects_that_look_symmetric_are_mirrored(train_set):
         pen.text((corner + 4, corner), "F7", 0, font_size=50)
         return lm.Sample(np.array(image), np.array([(0, 0), (90, 0), (90, 60), (0, 60)]) + corner)
 
-    assert not prepare(lm.Dataset(map(card, range(25, 35)))).mirrored
+    assert not prepare(lm.Dataset(map(card, range(25, 35)))).placement.symmetric
 
 
 def test_all_unreadable_images_are_named_at_once(train_set, tmp_path):
@@ -82,9 +82,8 @@ def test_bad_training_input_says_what_is_wrong(train_set):
         return lm.Dataset(lm.Sample(sample.image, change(sample.points), source="all.tps") for sample in train_set)
 
     for data, cause in [
-        (lm.Dataset([]), "at least 5"),
-        (train_set[:4], "at least 5"),
-        (changed(lambda points: points[:2]), "all.tps: training takes 3 to"),
+        (lm.Dataset([]), "at least one"),
+        (changed(lambda points: points[:1]), "all.tps: training takes 2 to"),
         (changed(lambda points: np.vstack([points, (np.nan, np.nan)])), "point 12 is labelled in no image"),
         (changed(lambda points: points + 1000), "all.tps: the shape .* is off the image"),
     ]:

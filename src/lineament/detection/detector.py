@@ -1,5 +1,6 @@
 """The detector: templates propose places, and each is aligned by the cascade and verified on the aligned features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,14 @@ from lineament.stages.cascade.sites import Sites
 from lineament.stages.cascade.stage import Regression
 from lineament.stages.logistic import log_odds
 from lineament.stages.parts_aam.stage import FIT_DIAGNOSTICS, FitDiagnostics
+
+ALL_TURNS = tuple(np.arange(6) * np.pi / 3)
+"""Scans at these angles cover the circle, as the templates of one reach over 30 degrees either way."""
+
+
+def turns_of(angles: Sequence[float] | np.ndarray) -> tuple[float, ...]:
+    """The scans for objects that start at these angles."""
+    return tuple(angles) if len(angles) < len(ALL_TURNS) else ALL_TURNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +60,17 @@ class Detector(Record):
     """Logistic coefficients of a finished fit's `presence_features`, for whether the object is there."""
     smallest: float
     """The least size, in pixels, of the objects that are looked for."""
+    turns: tuple[float, ...] = (0.0,)
+    """Of the scans that cover the angles which training showed."""
+    floor: float = 0.0
+    """The log odds from which the best thing in an image is taken for the object, since users' images mostly have one.
+    They are under 0 where objects are few, or hard to tell from other things."""
+    least_score: float = 0.0
+    """Of a candidate. Templates that were learned from few objects give new ones less than they expect."""
 
     def check(self) -> None:
         self.require(self.verifications, "a verification")
+        self.require(1 <= len(self.turns) <= len(ALL_TURNS) * 2, "a few turns")
         self.require_array("presence", np.float64, FIT_DIAGNOSTICS + 2)
         self.require(self.smallest >= 8, "objects of at least 8 pixels")
 

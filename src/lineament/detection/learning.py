@@ -8,8 +8,14 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from lineament.core.progress import Progress
-from lineament.detection.backgrounds import SMALLEST_IN_SCENES, Background, is_on_object, make_backgrounds
-from lineament.detection.detector import Detector, Verification, Verifier, presence_features
+from lineament.detection.backgrounds import (
+    SMALLEST_IN_SCENES,
+    Background,
+    is_on_object,
+    make_backgrounds,
+    overlaps_object,
+)
+from lineament.detection.detector import Detector, Verification, Verifier, presence_features, turns_of
 from lineament.detection.template_learning import learn_templates
 from lineament.detection.templates import Templates
 from lineament.imaging.workspace import Workspace
@@ -31,6 +37,10 @@ VERIFIER_RIDGE = 30.0
 """Strong, as thousands of candidates may come from a few objects."""
 MISSED = 0.015
 """The share of held-out objects that the final threshold may turn away."""
+LOWERING = (1, 5, 20, 120, 300), (0.95, 0.75, 0.5, 0.5, 0.2)
+"""For so many objects, the share of the way from the held-out objects to the clutter at which the threshold lies."""
+SLACK = (1, 5, 20), (3.0, 2.0, 0.0)
+"""For so many objects, the least log odds by which the floor lies under the threshold."""
 BLURRED = 0.3
 """The share of positives that are shrunk to about the smallest size that is sought."""
 
@@ -43,32 +53,34 @@ class Candidate(NamedTuple):
     """Where a negative candidate is from."""
 
     @property
-    def is_empty(self) -> bool:
-        return self.background is None or self.background.is_empty
+    def is_sure(self) -> bool:
+        """Whether it is surely what it is taken for: a negative may be an object that nobody labelled."""
+        return self.background is None or self.background.is_empty or overlaps_object(self.background, *self._place)[0]
 
     @property
-    def is_off_objects(self) -> bool:
-        """Whether a negative candidate is still off the labelled objects."""
+    def _place(self) -> tuple[np.ndarray, np.ndarray]:
         a, b, x, y = self.belief.pose
-        where = np.array([complex(x, y)]), np.array([math.hypot(a, b)]), np.array([math.atan2(b, a)])
-        return self.background is not None and not is_on_object(self.background, *where)[0]
+        return np.array([complex(x, y)]), np.array([complex(a, b)])
+
+    def is_off_objects(self, turns: float | None = 0.0) -> bool:
+        """Whether a negative candidate is still off the labelled objects or, with None, off them at any turn."""
+        return self.background is not None and not is_on_object(self.background, *self._place, turns)[0]
 
 
 def learn_detector(
     examples: Examples,
     cascade: Learned,
     held_out_fits: Mapping[int, Callable[[Workspace, np.ndarray], Assessment]],
-    effort: int,
     progress: Progress,
 ) -> Detector:
-    """`held_out_fits` fit from a start, each with stages that never saw its fold. `effort` multiplies samples."""
+    """`held_out_fits` fit from a start, each with stages that never saw its fold."""
     rng, task = np.random.default_rng(examples.seed), "Learning the detector"
     progress(task, 0, 4)
     backgrounds = make_backgrounds(examples, rng)
     templates = learn_templates(examples, backgrounds, rng)
     progress(task, 2, 4)
-    positives = _positives(examples, effort * CANDIDATES, rng)
-    negatives = _negatives(examples, templates, backgrounds, effort * CANDIDATES)
+    positives = _positives(examples, examples.scaled(CANDIDATES), rng)
+    negatives = _negatives(examples, templates, backgrounds, examples.scaled(CANDIDATES))
 
     verifications = []
     for number, sites in enumerate(
@@ -81,13 +93,13 @@ def learn_detector(
 
         positives, negatives = (
             examples.map(aligned, positives),
-            [c for c in examples.map(aligned, negatives) if c.is_off_objects],
+            [c for c in examples.map(aligned, negatives) if c.is_off_objects()],
         )
         verifier, held_out, positive_scores, negative_scores = _learn_verifier(
             examples, sites, positives, negatives, list(held_out_fits)
         )
         is_other = [
-            c.is_empty or score < np.quantile(positive_scores, 0.1)
+            c.is_sure or score < np.quantile(positive_scores, 0.1)
             for c, score in zip(negatives, negative_scores, strict=True)
         ]
         threshold = min(np.quantile(positive_scores, 0.005) - 1, np.quantile(negative_scores[is_other], 0.9))
@@ -96,33 +108,37 @@ def learn_detector(
         progress(task, 3, 4)
 
     positives, negatives = (
-        [c for c in candidates if c.fold in held_out_fits and c.is_empty][: 400 * effort]
+        [c for c in candidates if c.fold in held_out_fits and c.is_sure][: examples.scaled(400)]
         for candidates in (positives, negatives)
     )
 
-    def finished(candidate: Candidate) -> tuple[np.ndarray, bool]:
+    def finished(candidate: Candidate) -> tuple[np.ndarray, Candidate]:
         belief, diagnostics, *_ = held_out_fits[candidate.fold](candidate.workspace, candidate.belief.upright)
         found = presence_features(held_out[candidate.fold], candidate.workspace, belief, diagnostics)
-        return found, candidate._replace(belief=belief).is_off_objects
+        return found, candidate._replace(belief=belief)
 
     objects = np.array([found for found, _ in examples.map(finished, positives)])
-    others = np.array([found for found, is_off_objects in examples.map(finished, negatives) if is_off_objects])
-    presence = _learn_presence(objects, others.reshape(-1, objects.shape[1]), len(examples) // (1 + examples.mirrored))
+    others = [(found, c.is_off_objects(None)) for found, c in examples.map(finished, negatives) if c.is_off_objects()]
+    presence, floor = _learn_presence(objects, others, max(examples.independent, 1))
     progress(task, 4, 4)
-    return Detector(templates, tuple(verifications), presence, examples.smallest_sought)
+    turns, least_score = turns_of(examples.placement.angles), -1.5 / math.sqrt(max(examples.independent, 1))
+    return Detector(templates, tuple(verifications), presence, examples.smallest_sought, turns, floor, least_score)
 
 
-def _learn_presence(objects: np.ndarray, others: np.ndarray, seen: int) -> np.ndarray:
-    """Logistic coefficients, with the threshold as high as lets nearly all held-out objects pass.
+def _learn_presence(objects: np.ndarray, others: list[tuple[np.ndarray, bool]], seen: int) -> tuple[np.ndarray, float]:
+    """Logistic coefficients, with the threshold as high as lets nearly all held-out objects pass, and the floor.
 
-    Real backgrounds are harder than any that training has. But the fewer objects were `seen`, the less they tell of
-    those to come, and the further the threshold moves down towards the others.
+    `others` are the negatives, each with whether it is clutter, and no object at a wrong turn. Real backgrounds are
+    harder than any that training has. But the fewer objects were `seen`, the less they tell of those to come, and the
+    further the threshold moves down towards the clutter.
     """
-    both = np.concatenate([objects, others])
+    both = np.array([*objects, *(found for found, _ in others)])
     coefficients = fit_logistic_scaled(both, np.arange(len(both)) < len(objects))[:-1]
     lowest = np.quantile(objects @ coefficients, MISSED)
-    gap = max(lowest - np.quantile(others @ coefficients, 0.99), 0) if len(others) else 0
-    return np.append(coefficients, gap * np.clip(60 / seen, 0.2, 0.5) - lowest)
+    clutter = np.quantile([found @ coefficients for found, is_clutter in others if is_clutter] or [lowest], 0.99)
+    threshold = max(lowest - (lowest - clutter) * np.interp(seen, *LOWERING), clutter)
+    floor = min(lowest - threshold, -np.interp(seen, *SLACK))
+    return np.append(coefficients, -threshold), float(floor)
 
 
 def _positives(examples: Examples, count: int, rng: np.random.Generator) -> list[Candidate]:
@@ -147,7 +163,9 @@ def _negatives(examples: Examples, templates: Templates, backgrounds: list[Backg
 
     def mine(number: int) -> list[tuple[float, Candidate]]:
         background = backgrounds[number]
-        found = templates.scan(background.workspace.source, SMALLEST_IN_SCENES, least=-3.0)
+        found = templates.scan(
+            background.workspace.source, (SMALLEST_IN_SCENES, math.inf), background.turns, least=-3.0
+        )
         is_other = ~is_on_object(background, *templates.places(found), turns[found.templates])
         fold = number // 4 % examples.fold_count
         best = np.flatnonzero(is_other)[: -(-3 * count // len(backgrounds))]
@@ -172,7 +190,7 @@ def _learn_verifier(
     pca = SitePCA(descriptors[:, ::3], dimensions=int(16 * math.sqrt(len(positives))))
     design = pca.compress(descriptors)
     labels, owners = np.arange(len(candidates)) < len(positives), np.array([candidate.fold for candidate in candidates])
-    is_sure = labels | np.array([candidate.is_empty for candidate in candidates])
+    is_sure = labels | np.array([candidate.is_sure for candidate in candidates])
 
     def learn(kept: np.ndarray) -> Verifier:
         found = fit_logistic(design[kept], labels[kept], ridge=VERIFIER_RIDGE, rounds=6)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from lineament.core.matrices import ROW_BLOCK, padded
-from lineament.detection.backgrounds import SMALLEST_IN_SCENES, Background, is_on_object
+from lineament.detection.backgrounds import SMALLEST_IN_SCENES, Background, is_on_object, overlaps_object
 from lineament.detection.templates import ACROSS, UNUSED, Templates
 from lineament.imaging.orientation import CHANNELS
 from lineament.imaging.scanning import SCALE_STEP, cell_map, pyramid
@@ -31,15 +31,12 @@ TEMPLATE_RIDGE = 1000.0
 
 def _views(examples: Examples) -> list[tuple[float, np.ndarray]]:
     """Each template's turn, and the examples that it learns from."""
-    everything, angles = np.arange(len(examples)), examples.placement.angles
-    if len(angles) > 1:
-        wanted = [turn for turn in np.arange(16) * np.pi / 8 if np.cos(turn - np.array(angles)).max() > math.cos(0.5)]
-        return [(turn, everything) for turn in wanted]
-    views = [(angles[0] + turn, everything) for turn in (0, -TURN, TURN)]
-    if len(examples) >= 100 and len(examples.shape_model.modes):
+    everything = np.arange(len(examples))
+    views = [(turn, everything) for turn in (0, -TURN, TURN)]
+    if examples.independent >= 50 and len(examples.placement.angles) == 1 and len(examples.shape_model.modes):
         ranked = np.argsort(examples.shape_model.weights(examples.shapes)[:, 0])
         ends = ranked[: len(ranked) // 6], ranked[-len(ranked) // 6 :]
-        views += [(angles[0] + turn, end) for end in ends for turn in (-TURN / 2, TURN / 2)]
+        views += [(turn, end) for end in ends for turn in (-TURN / 2, TURN / 2)]
     return views
 
 
@@ -56,39 +53,40 @@ def learn_templates(examples: Examples, backgrounds: list[Background], rng: np.r
     def window(source: np.ndarray, cell: complex, corner: complex) -> np.ndarray:
         return cell_map(source, (cell.real, cell.imag, corner.real, corner.imag), rows, columns).ravel()
 
-    positives, shapes = [], []
+    positives, shapes, count = [], [], min(examples.scaled(POSITIVES), POSITIVES)
     for (turn, members), origin in zip(views, origins, strict=True):
-        chosen = np.resize(rng.permutation(members), POSITIVES)
-        jitter = rng.uniform(-0.5, 0.5, (POSITIVES, 2)) * (math.log(SCALE_STEP), TURN)
+        chosen = np.resize(rng.permutation(members), count)
+        jitter = rng.uniform(-0.5, 0.5, (count, 2)) * (math.log(SCALE_STEP), TURN)
         cells = factors[chosen] / ACROSS * np.exp(as_complex(jitter)) / cmath.rect(1, turn)
-        corners = shifts[chosen] - cells * (origin + as_complex(rng.uniform(-0.5, 0.5, (POSITIVES, 2))))
+        corners = shifts[chosen] - cells * (origin + as_complex(rng.uniform(-0.5, 0.5, (count, 2))))
         sources = [examples.sources[index] for index in chosen]
         positives.append(np.array([window(*row) for row in zip(sources, cells, corners, strict=True)]))
         shapes.append(as_points(((as_complex(examples.shapes[chosen]) - corners[:, None]) / cells[:, None]).mean(0)))
 
     def random_windows(background: Background) -> np.ndarray:
-        maps = [cells for cells, _ in pyramid(background.workspace.source, (rows, columns), 4.0, 5.1)]
+        maps = [cells for cells, _ in pyramid(background.workspace.source, (rows, columns), (4.0, 5.1))]
         cells = maps[0] if maps else np.zeros((rows, columns, CHANNELS), np.float32)
         corners = rng.integers(np.subtract(cells.shape[:2], (rows - 1, columns - 1)), size=(each, 2))
         return np.array([cells[y : y + rows, x : x + columns].ravel() for y, x in corners])
 
-    each = -(-BACKGROUND_WINDOWS // len(backgrounds))
+    each = -(-min(examples.scaled(BACKGROUND_WINDOWS), BACKGROUND_WINDOWS) // len(backgrounds))
     negatives = np.concatenate([random_windows(background) for background in backgrounds])
-    turns = np.array([turn for turn, _ in views])
+    turns, hard_count = np.array([turn for turn, _ in views]), min(examples.scaled(HARD_WINDOWS), HARD_WINDOWS)
 
     def hard_windows(templates: Templates, background: Background) -> list[tuple[float, np.ndarray]]:
         source = background.workspace.source
-        found = templates.scan(source, SMALLEST_IN_SCENES, least=-1.0)
+        found = templates.scan(source, (SMALLEST_IN_SCENES, math.inf), background.turns, least=-1.0)
         is_other = ~is_on_object(background, *templates.places(found), turns[found.templates])
-        is_usable = is_other & (background.is_empty | (found.scores < OBJECT_SCORE))
-        best = np.flatnonzero(is_usable)[: 3 * HARD_WINDOWS // len(backgrounds) * MINING_ROUNDS]
+        is_sure = background.is_empty | overlaps_object(background, *templates.places(found))
+        is_usable = is_other & (is_sure | (found.scores < OBJECT_SCORE))
+        best = np.flatnonzero(is_usable)[: 3 * hard_count // len(backgrounds) * MINING_ROUNDS]
         return [(found.scores[i], window(source, complex(found.cells[i]), found.corners[i])) for i in best]
 
     templates = _discriminants(examples, positives, negatives, shapes, rows)
-    for number in range(MINING_ROUNDS):
+    for number in range(MINING_ROUNDS if examples.effort >= 1 else 1):
         found = examples.map(functools.partial(hard_windows, templates), backgrounds[number::MINING_ROUNDS])
         hard = sorted((pair for pairs in found for pair in pairs), key=lambda pair: -pair[0])
-        negatives = np.array([*negatives, *(features for _, features in hard[:HARD_WINDOWS])])
+        negatives = np.array([*negatives, *(features for _, features in hard[:hard_count])])
         templates = _discriminants(examples, positives, negatives, shapes, rows)
     return templates
 

@@ -1,6 +1,7 @@
 """Linear templates that slide over an image and propose where objects may be."""
 
-import math
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from lineament.core.matrices import ROW_BLOCK
 from lineament.core.records import Record
 from lineament.imaging.orientation import CHANNELS
 from lineament.imaging.scanning import correlate, pyramid
+from lineament.shapes.boxes import Box
 from lineament.shapes.similarity import as_complex, place
 
 ACROSS = 6.5
@@ -27,7 +29,7 @@ class Candidates(NamedTuple):
     corners: np.ndarray
     """Complex: the centre of each window's top left cell."""
     cells: np.ndarray
-    """The size of each window's cells, in pixels."""
+    """Complex: the step from one of a window's cells to the next along a row, in pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +51,21 @@ class Templates(Record):
     def check_points(self, count: int, modes: int) -> None:
         self.require(self.shapes.shape[1] == count, "shapes with the model's points")
 
-    def scan(self, source: np.ndarray, smallest: float, largest: float = math.inf, least: float = 0.0) -> Candidates:
-        """The windows that score above `least` and above their neighbours, for objects between two sizes."""
-        found = [(np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, complex), np.empty(0))]
-        window = self.weights.shape[1], self.weights.shape[2]
-        for cells, (cell, _, left, top) in pyramid(source, window, smallest / ACROSS, largest / ACROSS):
+    def scan(
+        self,
+        source: np.ndarray,
+        sizes: tuple[float, float],
+        turns: Iterable[float],
+        least: float = 0.0,
+        region: Box | None = None,
+    ) -> Candidates:
+        """The windows, at each turn, that score above `least` and their neighbours, for objects between two sizes."""
+        found = [(np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, complex), np.empty(0, complex))]
+        window, cell_sizes = (self.weights.shape[1], self.weights.shape[2]), (sizes[0] / ACROSS, sizes[1] / ACROSS)
+        for cells, (a, b, left, top) in itertools.chain(
+            *(pyramid(source, window, cell_sizes, turn, region) for turn in turns)
+        ):
+            cell = complex(a, b)
             scores, chosen = correlate(cells, self.weights, self.biases)
             rows, columns = np.nonzero(scores > least)
             if len(rows):
@@ -65,7 +77,12 @@ class Templates(Record):
                 corners = complex(left, top) + cell * (columns + 1j * rows)
                 found.append((scores[rows, columns], chosen[rows, columns], corners, np.full(len(rows), cell)))
         peaks = Candidates(*map(np.concatenate, zip(*found, strict=True)))
-        order = np.argsort(-peaks.scores, kind="stable")[:MOST_CANDIDATES]
+        centres, _ = self.places(peaks)
+        x0, y0, x1, y1 = region or (0, 0, source.shape[1], source.shape[0])
+        inside = np.flatnonzero(
+            (x0 <= centres.real) & (centres.real <= x1) & (y0 <= centres.imag) & (centres.imag <= y1)
+        )
+        order = inside[np.argsort(-peaks.scores[inside], kind="stable")[:MOST_CANDIDATES]]
         return Candidates(*(field[order] for field in peaks))
 
     def start(self, candidates: Candidates, number: int) -> np.ndarray:
@@ -73,6 +90,6 @@ class Templates(Record):
         return place(self.shapes[candidates.templates[number]], candidates.cells[number], candidates.corners[number])
 
     def places(self, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
-        """The complex centre and the size of the object that each candidate proposes."""
+        """The centre, and the size and the scan's turn, both complex, of the object that each candidate proposes."""
         centres = as_complex(self.shapes).mean(1)[candidates.templates]
         return centres * candidates.cells + candidates.corners, candidates.cells * ACROSS

@@ -1,5 +1,6 @@
 """Sliding linear templates over an image's orientation cells, at many sizes."""
 
+import cmath
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,7 @@ from lineament.core.kernels import kernel
 from lineament.core.matrices import ROW_BLOCK
 from lineament.core.simd import LANES, load, splat, sqrt, store, total
 from lineament.imaging.orientation import CHANNELS, FAINT, orientation_cells
+from lineament.shapes.boxes import Box
 from lineament.shapes.similarity import Pose
 
 SCAN_POOL = 4
@@ -28,22 +30,32 @@ def cell_map(source: np.ndarray, to_image: Pose, rows: int, columns: int) -> np.
 
 
 def pyramid(
-    source: np.ndarray, window: tuple[int, int], smallest_cell: float, largest_cell: float
+    source: np.ndarray,
+    window: tuple[int, int],
+    cell_sizes: tuple[float, float],
+    turn: float = 0,
+    region: Box | None = None,
 ) -> Iterator[tuple[np.ndarray, Pose]]:
-    """Cell maps that between them hold every window of an image, with the pose from each to the image."""
-    height, width = source.shape[:2]
+    """Cell maps that between them hold every window of an image, or of a region, with the pose from each to the image.
+
+    Their rows are turned by `turn` radians, and their cells are between two sizes.
+    """
+    x0, y0, x1, y1 = region or (-0.5, -0.5, source.shape[1] - 0.5, source.shape[0] - 0.5)
+    direction, centre, (smallest, largest) = cmath.rect(1, turn), complex(x0 + x1, y0 + y1) / 2, cell_sizes
+    along, aside = abs(direction.real), abs(direction.imag)
+    width, height = along * (x1 - x0) + aside * (y1 - y0), along * (y1 - y0) + aside * (x1 - x0)
     # Sizes count down from the whole image's, so that an object that fills the frame is met exactly.
     cell = min(height / max(window[0] - 2 * OVERHANG, 1), width / max(window[1] - 2 * OVERHANG, 1))
-    while cell * SCALE_STEP**0.5 > smallest_cell:
-        if cell <= largest_cell:
+    while cell * SCALE_STEP**0.5 > smallest:
+        if cell <= largest:
             rows, columns = (
-                max(round(side / cell) + 2 * OVERHANG, least)
-                for side, least in zip((height, width), window, strict=True)
+                max(round(height / cell) + 2 * OVERHANG, window[0]),
+                max(round(width / cell) + 2 * OVERHANG, window[1]),
             )
-            left, top = (width - 1 - (columns - 1) * cell) / 2, (height - 1 - (rows - 1) * cell) / 2
-            band = max(BAND_CELLS // columns, window[0])
+            band, step = max(BAND_CELLS // columns, window[0]), cell * direction
             for first in range(0, rows - window[0] + 1, band):
-                pose = cell, 0.0, left, top + first * cell
+                corner = centre + step * complex((1 - columns) / 2, first + (1 - rows) / 2)
+                pose = step.real, step.imag, corner.real, corner.imag
                 yield cell_map(source, pose, min(band + window[0] - 1, rows - first), columns), pose
         cell /= SCALE_STEP
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from lineament.core.records import Record
 from lineament.fit import Fit
+from lineament.imaging.channels import Channels
 from lineament.imaging.workspace import Workspace
 from lineament.inference.calibration import Calibration
 from lineament.shapes.belief import Belief
 from lineament.shapes.path import Step
 from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import as_complex, as_points, fit_pose, scale_of, transform
-from lineament.stages.logistic import probability
 from lineament.stages.parts_aam.stage import Assessment, PartsAAM
 from lineament.stages.stage import Stage
 
@@ -32,8 +32,6 @@ HIDDEN_BELOW = 0.5
 """The visibility under which a point is reported as hidden."""
 RESTART_SHIFT, RESTART_SCALES, RESTART_TURN = 0.25, (0.72, 1.35), 0.5
 """About as far as the stages reach, in object sizes and radians, so that restarts try other basins."""
-MAX_CONFIDENCE = 0.99
-"""A few hundred held-out fits cannot vouch for more confidence than this."""
 
 
 class Hypothesis(NamedTuple):
@@ -41,12 +39,19 @@ class Hypothesis(NamedTuple):
 
     assessment: Assessment
     log_odds: float
-    """That it is right."""
+    """That it is on target."""
     path: tuple[Step, ...]
+    workspace: Workspace
+    """The view of the image in whose pixels the assessment and the path are."""
+    presence: float = math.nan
+    """The detector's log odds that it is on an object, if the detector was asked."""
+    prior: float = 0.0
+    """The log prior of its place, size and side in this image."""
 
     @property
     def points(self) -> np.ndarray:
-        return self.assessment.belief.points
+        """In the image's own pixels."""
+        return self.workspace.to_image(self.assessment.belief.points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,7 @@ class Fitter(Record):
     appearance: PartsAAM
     calibration: Calibration
     restarts: bool
+    channels: Channels = None
 
     def check(self) -> None:
         self.require(self.stages and all(hasattr(stage, "apply") for stage in self.stages), "stages")
@@ -88,13 +94,18 @@ class Fitter(Record):
     def refine_and_score(self, workspace: Workspace, belief: Belief) -> Hypothesis:
         """Refine a belief by the appearance, if this method does, and weigh the evidence."""
         assessment = self.appearance.assess(workspace, belief)
-        return Hypothesis(assessment, self.calibration.log_odds(assessment.diagnostics), tuple(workspace.path or ()))
+        return Hypothesis(
+            assessment, self.calibration.log_odds(assessment.diagnostics), tuple(workspace.path or ()), workspace
+        )
 
-    def search(self, workspace: Workspace, starts: np.ndarray, pins: np.ndarray | None = None) -> Hypothesis:
+    def search(
+        self, workspace: Workspace, starts: np.ndarray, pins: np.ndarray | None = None, *, restarts: bool = True
+    ) -> Hypothesis:
         """The likeliest outcome of the (starts, n, 2) starts and, while that is doubtful, of others near them."""
+        restarts &= self.restarts
         first = [*self.iter_stages(workspace, starts[0], pins)]
         best, best_start = self.refine_and_score(workspace, first[-1]), starts[0]
-        if len(starts) == 1 and not (self.restarts and best.log_odds < TRUSTED):
+        if len(starts) == 1 and not (restarts and best.log_odds < TRUSTED):
             return best
         to_beat, reached = best.log_odds, as_complex(np.array([belief.points for belief in first]))
 
@@ -112,7 +123,7 @@ class Fitter(Record):
 
         for start in starts[1:]:
             try_from(start)
-        if self.restarts and best.log_odds < TRUSTED:
+        if restarts and best.log_odds < TRUSTED:
             pose = fit_pose(self.shape_model.mean, best_start)
             again = self.refine_and_score(workspace, self.run_stages(workspace, best.assessment.belief.upright, pins))
             best = again if again.log_odds > best.log_odds else best
@@ -122,17 +133,26 @@ class Fitter(Record):
                     try_from(start)
         return best
 
-    def finish(self, hypothesis: Hypothesis, pins: np.ndarray | None = None) -> Fit:
+    def finish(self, hypothesis: Hypothesis, pins: np.ndarray | None = None, names: tuple[str, ...] = ()) -> Fit:
         """The result, with calibrated uncertainty."""
-        points, hidden = hypothesis.points, hypothesis.assessment.point_diagnostics.visibility < HIDDEN_BELOW
+        view = hypothesis.workspace
+        points, hidden = (
+            hypothesis.assessment.belief.points,
+            hypothesis.assessment.point_diagnostics.visibility < HIDDEN_BELOW,
+        )
         covariance = self.calibration.covariance(hypothesis.assessment)
         if pins is not None:
+            pins = view.from_image(pins)
             before = self.calibration.belief(hypothesis.assessment)
             after, is_pinned = _pinned(before, pins), ~np.isnan(pins[:, 0])
             covariance *= (np.trace(after.covariance, 0, 1, 2) / np.trace(before.covariance, 0, 1, 2))[:, None, None]
             covariance[is_pinned] = np.eye(2) * (PIN_SPREAD * scale_of(after.pose)) ** 2
             points = np.where(is_pinned[:, None], pins, after.points)
-        return Fit(points, covariance, min(probability(hypothesis.log_odds), MAX_CONFIDENCE), hidden, hypothesis.path)
+        confidence = self.calibration.confidence(hypothesis.assessment.diagnostics)
+        if view.mirrored or view.factor > 1:
+            covariance = covariance * view.factor**2 * (((1, -1), (-1, 1)) if view.mirrored else 1)
+        path = tuple(step._replace(points=view.to_image(step.points)) for step in hypothesis.path)
+        return Fit(view.to_image(points), covariance, confidence, hidden, path, view.mirrored, names)
 
 
 def _pinned(belief: Belief, pins: np.ndarray | None) -> Belief:

@@ -1,95 +1,232 @@
-"""Finding objects without a box."""
+"""Finding objects: the best of an image, all of them, or the one in a box. Places and sizes are in its own pixels."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from lineament.detection.detector import Detector
+from lineament.detection.detector import ALL_TURNS, Detector
 from lineament.imaging.workspace import Workspace
+from lineament.inference.calibration import MAX_CONFIDENCE
+from lineament.inference.candidates import CandidateQueue, Scan
 from lineament.inference.fitter import TRUSTED, Fitter, Hypothesis
 from lineament.shapes.belief import Belief
+from lineament.shapes.boxes import Box, size_of
+from lineament.shapes.overlap import are_same_object, is_among
 from lineament.shapes.placement import Placement
-from lineament.shapes.similarity import fit_pose
+from lineament.shapes.sides import UNCLEAR, handedness
+from lineament.stages.logistic import probability
 
-PATIENCE = 25
-"""The search ends after this many candidates in a row were not objects."""
+PATIENCE, NEAR_PATIENCE = 25, 8
+"""A search ends after this many candidates in a row were not objects: in a whole image, and near a box."""
+FIRST_SHORT_SIDE, PROMINENT = 600, 1 / 8
+"""The best object is first sought at this many pixels to the image's short side, among those of this share of it."""
 STANDARD_LOG_ODDS = 4.0
 """The standard position is one place where the detector tries thousands, so it needs less evidence."""
-SAME_OBJECT = 0.4
-"""Two fits whose centres are within this many object sizes are of one object."""
+UNSEEN_LOG_ODDS, UNSEEN_PRIOR = 1.0, -4.0
+"""A side, turn or polarity that training did not show multiplies the places that are tried. So an object there needs
+more presence, and must be far likelier than one that lies as usual."""
+UNUSUAL_FRAMING = -6.0
+"""The log prior of a place and size under which even a convincing object does not end the search."""
+NEAR, NEAR_SIZES, NEAR_MARGIN = 0.6, (0.55, 1.7), 1.0
+"""A box's object is sought within so many of its sizes, between these multiples of its size. It must have this much
+more evidence than the fit from the box itself."""
+
+Reader = Callable[[float], Workspace]
+"""Gives the image, reduced by a factor at most."""
 
 
-def find_standard(fitter: Fitter, detector: Detector, placement: Placement, workspace: Workspace) -> list[Hypothesis]:
-    """The object in the standard position, if there is such a position and the object is in it."""
-    box = placement.standard_box(workspace.source.shape[1], workspace.source.shape[0])
-    if box is None:
-        return []
-    hypothesis = fitter.search(workspace, placement.starts(box))
-    return [hypothesis] if presence(detector, workspace, hypothesis) + STANDARD_LOG_ODDS > 0 else []
+@dataclass(frozen=True)
+class Searcher:
+    fitter: Fitter
+    detector: Detector
+    placement: Placement
 
+    @cached_property
+    def usual(self) -> list[Scan]:
+        """The ways in which training showed the object."""
+        return [Scan(side, False, self.detector.turns) for side in self.placement.sides]
 
-def find_objects(
-    fitter: Fitter,
-    detector: Detector,
-    workspace: Workspace,
-    smallest: float,
-    largest: float = math.inf,
-    known: Sequence[np.ndarray] = (),
-) -> Iterator[Hypothesis]:
-    """The objects between two sizes, other than those at the `known` points, roughly the plainest first."""
-    mean, templates = fitter.shape_model.mean, detector.templates
-    candidates = templates.scan(workspace.source, smallest, largest)
-    centres, sizes = templates.places(candidates)
-    is_open, taken, misses = np.ones(len(sizes), bool), list(known), 0
+    @cached_property
+    def unseen(self) -> list[Scan]:
+        """Every other side, turn and polarity."""
+        turns = tuple(self.detector.turns[0] + turn for turn in ALL_TURNS)
+        others = tuple(turn for turn in turns if np.cos(np.subtract(self.detector.turns, turn)).max() < 0.99)
+        views = itertools.product((False,) if self.placement.symmetric else (False, True), (False, True))
+        return [
+            Scan(side, inverted, turns if inverted or side not in self.placement.sides else others)
+            for side, inverted in views
+        ]
 
-    def close(centre: complex, size: float, reach: float, ratio: float) -> None:
-        is_open[(abs(centres - centre) < reach * size) & (sizes < size * ratio) & (sizes > size / ratio)] = False
+    @property
+    def detail(self) -> float:
+        """A file is decoded finely enough for the object to be this many pixels across."""
+        return max(150, 3 * self.fitter.appearance.across)
 
-    def is_taken(points: np.ndarray) -> bool:
-        return any(are_same_object(mean, points, other) for other in taken)
+    def best(self, read: Reader, short_side: int) -> Hypothesis | None:
+        """Look ever more widely until something is convincing, and else take the likeliest that may be the object."""
+        workspace, floor, smallest = read(short_side / FIRST_SHORT_SIDE), self.detector.floor, self.detector.smallest
+        prominent = max(short_side * PROMINENT, smallest)
 
-    for points in known:
-        close(*_place(mean, points), SAME_OBJECT, 3.0)
-    while misses < PATIENCE and is_open.any():
-        number = int(is_open.argmax())
-        close(centres[number], sizes[number], 0.2, 1.3)
-        misses += 1
-        belief = detector.screen(workspace, Belief.around(fitter.shape_model, templates.start(candidates, number)))
-        if belief is None or is_taken(belief.points):
-            continue
-        hypothesis = fitter.refine_and_score(workspace, fitter.run_stages(workspace, belief.upright))
-        if not presence(detector, workspace, hypothesis) > 0 or is_taken(hypothesis.points):
-            continue
-        if hypothesis.log_odds < TRUSTED:
-            again = fitter.search(workspace, belief.upright[None])
-            hypothesis = again if are_same_object(mean, again.points, hypothesis.points) else hypothesis
-        taken.append(hypothesis.points)
-        close(*_place(mean, hypothesis.points), SAME_OBJECT, 3.0)
+        def searches() -> Iterator[list[Hypothesis]]:
+            yield self.standard(workspace)
+            yield self.objects(workspace, (prominent, math.inf), self.usual, least=floor)
+            if (
+                floor < 0
+                and not self.placement.usual_box
+                and len(starts := self.placement.typical_start(*workspace.size))
+            ):
+                yield [
+                    self.weighed(self._either([(view, starts) for view in map(workspace.view, self.placement.sides)]))
+                ]
+            if prominent > smallest:
+                yield self.objects(read(smallest / self.detail), (smallest, prominent), self.usual, least=floor)
+            unseen = self.objects(workspace, (prominent, math.inf), self.unseen, least=floor + UNSEEN_LOG_ODDS)
+            yield [each._replace(prior=UNSEEN_PRIOR) for each in unseen]
+
+        found: list[Hypothesis] = []
+        for hypotheses in searches():
+            found += [self._framed(each) for each in hypotheses if each.presence > floor]
+            if found and is_convincing(best := max(found, key=evidence)) and best.prior > UNUSUAL_FRAMING:
+                break
+        if not found:
+            return None
+        best = max(found, key=evidence)
+        if is_convincing(best):  # of several objects that are all beyond doubt, the largest is the one that was meant
+            sure = [
+                each
+                for each in distinct(found)
+                if probability(each.log_odds) >= MAX_CONFIDENCE and each.prior > best.prior - 1
+            ]
+            best = max(sure, key=lambda each: size_of(each.points), default=best)
+        if (coarse := best.workspace).factor > max((size := float(size_of(best.points))) / self.detail, 1):
+            view = read(size / self.detail).view(coarse.mirrored, coarse.inverted)
+            return self.fitter.search(view, view.from_image(best.points)[None])
+        return best
+
+    def every(
+        self, workspace: Workspace, smallest: float, known: Sequence[np.ndarray] = (), everywhere: bool = False
+    ) -> list[Hypothesis]:
+        """All objects from a size on, other than those at the `known` points."""
+        found = [] if known else [each for each in self.standard(workspace) if each.presence > 0]
+        for scans, least in [(self.usual, 0.0), (self.unseen, UNSEEN_LOG_ODDS)][: 1 + everywhere]:
+            taken = [*known, *(each.points for each in found if is_convincing(each))]
+            found += self.objects(workspace, (smallest, math.inf), scans, taken, least)
+        return distinct(found)
+
+    def standard(self, workspace: Workspace) -> list[Hypothesis]:
+        """The fit in the standard position, if there is such a position."""
+        if (box := self.placement.standard_box(*workspace.size)) is None:
+            return []
+        found = self._either([(view, self.placement.starts(box)) for view in map(workspace.view, self.placement.sides)])
+        return [self.weighed(found, max(STANDARD_LOG_ODDS + self.detector.floor, 0))]
+
+    def in_box(self, workspace: Workspace, box: Box, pins: np.ndarray | None = None) -> Hypothesis:
+        """The fit from a box or, if that is doubtful, a clearly likelier one that the detector proposes there."""
+        views = map(workspace.view, self.placement.sides)
+        best = self._either([(view, self.placement.starts(view.box_from_image(box))) for view in views], pins)
+        # A box does not tell the angle of an object that may have any, and the wrong end can look right.
+        if best.log_odds > TRUSTED and len(self.placement.angles) == 1:
+            return best
+        best, centre, diagonal = self.weighed(best), np.add(box[:2], box[2:]) / 2, math.dist(box[:2], box[2:])
+        size = diagonal / math.hypot(*np.ptp(self.placement.mean, axis=0))  # it hardly changes as a long object turns
+        region, sizes = (*centre - diagonal / 2, *centre + diagonal / 2), (NEAR_SIZES[0] * size, NEAR_SIZES[1] * size)
+        for scans, margin in ((self.usual, NEAR_MARGIN), (self.unseen, -UNSEEN_PRIOR)):
+            found = (
+                [] if is_convincing(best) else self.objects(workspace, sizes, scans, (), self.detector.floor, region)
+            )
+            near = [each for each in found if math.dist(each.points.mean(0), centre) < NEAR * size]
+            if near and evidence(other := max(near, key=evidence)) > evidence(best) + margin:
+                start = other.assessment.belief.upright[None]
+                best = other if pins is None else self.weighed(self._either([(other.workspace, start)], pins))
+        return best
+
+    def from_points(self, workspace: Workspace, starts: np.ndarray, pins: np.ndarray | None = None) -> Hypothesis:
+        """The fit from (starts, n, 2) shapes, each on the side that it shows."""
+        sides = (
+            np.zeros(len(starts), bool)
+            if self.placement.symmetric
+            else handedness(starts, self.placement.mean) < -UNCLEAR
+        )
+        views = [(workspace.view(side), starts[sides == side]) for side in set(sides.tolist())]
+        return self._either([(view, view.from_image(some)) for view, some in views], pins)
+
+    def objects(
+        self,
+        workspace: Workspace,
+        sizes: tuple[float, float],
+        scans: Sequence[Scan],
+        known: Sequence[np.ndarray] = (),
+        least: float = 0.0,
+        region: Box | None = None,
+    ) -> list[Hypothesis]:
+        """Fits between two sizes, off the `known` points, with more than the `least` presence. Some may coincide."""
+        fitter, queue, taken = self.fitter, CandidateQueue(self.detector, workspace, scans, sizes, region), list(known)
+        found: list[Hypothesis] = []
         misses = 0
-        yield hypothesis
+        for points in known:
+            queue.drop_on(points)
+        for view, start in queue:
+            if (misses := misses + 1) > (NEAR_PATIENCE if region else PATIENCE):
+                break
+            belief = self.detector.screen(view, Belief.around(fitter.shape_model, start))
+            if belief is None or is_among(view.to_image(belief.points), taken):
+                continue
+            hypothesis = self.weighed(fitter.refine_and_score(view, fitter.run_stages(view, belief.upright)))
+            if not hypothesis.presence > least or is_among(hypothesis.points, taken):
+                continue
+            if hypothesis.presence > 0 and not is_among(hypothesis.points, [each.points for each in found]):
+                misses = 0
+                if hypothesis.log_odds < TRUSTED:
+                    again = self.weighed(fitter.search(view, belief.upright[None]))
+                    hypothesis = (
+                        max(hypothesis, again, key=evidence)
+                        if are_same_object(again.points, hypothesis.points)
+                        else hypothesis
+                    )
+            if is_convincing(hypothesis):  # a doubtful one may yet be bettered, from another side or turn
+                taken.append(hypothesis.points)
+                queue.drop_on(hypothesis.points)
+            found.append(hypothesis)
+        return found
+
+    def weighed(self, hypothesis: Hypothesis, bonus: float = 0.0) -> Hypothesis:
+        """The hypothesis with its presence."""
+        belief, diagnostics, *_ = hypothesis.assessment
+        return hypothesis._replace(presence=self.detector.log_odds(hypothesis.workspace, belief, diagnostics) + bonus)
+
+    def _framed(self, hypothesis: Hypothesis) -> Hypothesis:
+        prior = self.placement.log_prior(hypothesis.assessment.belief.pose, *hypothesis.workspace.size)
+        return hypothesis._replace(prior=hypothesis.prior + prior)
+
+    def _either(self, starts: list[tuple[Workspace, np.ndarray]], pins: np.ndarray | None = None) -> Hypothesis:
+        """The likeliest fit from each view's starts. Restarts are spent only if none of them is sure."""
+        for restarts in (False, True)[len(starts) == 1 :]:
+            fits = (
+                self.fitter.search(view, some, None if pins is None else view.from_image(pins), restarts=restarts)
+                for view, some in starts
+            )
+            if (best := max(fits, key=lambda each: each.log_odds)).log_odds >= TRUSTED:
+                break
+        return best
 
 
-def distinct(mean: np.ndarray, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+def is_convincing(hypothesis: Hypothesis) -> bool:
+    return hypothesis.presence > 0 and hypothesis.log_odds > TRUSTED
+
+
+def evidence(hypothesis: Hypothesis) -> float:
+    """By which hypotheses are compared. The two log odds share most of their grounds, so the second counts by half."""
+    return hypothesis.presence + hypothesis.log_odds / 2 + hypothesis.prior
+
+
+def distinct(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
     """The likeliest hypothesis at each object."""
     kept: list[Hypothesis] = []
-    for hypothesis in sorted(hypotheses, key=lambda hypothesis: -hypothesis.log_odds):
-        if not any(are_same_object(mean, hypothesis.points, other.points) for other in kept):
+    for hypothesis in sorted(hypotheses, key=evidence, reverse=True):
+        if not is_among(hypothesis.points, [other.points for other in kept]):
             kept.append(hypothesis)
     return kept
-
-
-def are_same_object(mean: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two shapes are on the same object."""
-    (centre, size), (other_centre, other_size) = _place(mean, first), _place(mean, second)
-    return abs(centre - other_centre) < SAME_OBJECT * max(size, other_size) and 1 / 4 < size / other_size < 4
-
-
-def _place(mean: np.ndarray, points: np.ndarray) -> tuple[complex, float]:
-    a, b, x, y = fit_pose(mean, points)
-    return complex(x, y), math.hypot(a, b)
-
-
-def presence(detector: Detector, workspace: Workspace, hypothesis: Hypothesis) -> float:
-    """The log odds that a fit is on an object."""
-    return detector.log_odds(workspace, hypothesis.assessment.belief, hypothesis.assessment.diagnostics)

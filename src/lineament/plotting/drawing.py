@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from lineament.errors import LineamentError
 from lineament.plotting.ellipses import Fitted, Outlines, ellipse_outlines
 from lineament.storage.images import ImageSource, Picture
-from lineament.storage.output import atomic_write
 
 Colour = tuple[int, int, int]
 
@@ -20,7 +17,6 @@ LABEL_COLOUR = (255, 255, 255)
 SHADOW_COLOUR = (8, 14, 22)
 MUTED_WHITE = (150, 168, 196)
 CLOSE_UP_MARGIN = 1.3
-SIGNATURE = "Drawn by Lineament"
 
 
 def draw(
@@ -81,25 +77,6 @@ def close_up(
         covariance = fit.covariance * zoom**2 if ellipses else None
         _mark(canvas, placed(fit.points), covariance, fit.hidden, OBJECT_COLOURS[0], outlines)
     return canvas
-
-
-def save_drawing(drawing: Image.Image, path: Path) -> None:
-    """Write a PNG or else a JPEG, with a comment by which `is_drawing` tells it from a photo."""
-    with atomic_write(path) as temporary:
-        if path.suffix.lower() == ".png":
-            text = PngImagePlugin.PngInfo()
-            text.add_text("comment", SIGNATURE)
-            drawing.save(temporary, "PNG", pnginfo=text, compress_level=3)
-        else:
-            drawing.save(temporary, "JPEG", comment=SIGNATURE, quality=92, subsampling=0)
-
-
-def is_drawing(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return SIGNATURE.encode() in file.read(256)
-    except OSError:
-        return False
 
 
 def _view(whole: Image.Image, corner: np.ndarray, zoom: float, side: int) -> Image.Image:
@@ -196,8 +173,3 @@ def beside_close_up(image: ImageSource, fit: Fitted, outlines: Outlines, gap: in
     both = ImageOps.expand(whole, (0, 0, gap + whole.height, 0), "white")
     both.paste(close_up(image, fit, side=whole.height, outlines=outlines), (whole.width + gap, 0))
     return both
-
-
-def check_drawing(path: Path, force: bool) -> None:
-    if not force and path.exists() and not is_drawing(path):
-        raise LineamentError(f"{path}: this is no earlier drawing; choose another folder, or replace it with --force")

@@ -1,11 +1,14 @@
-"""Labelled shapes that cannot be right, judged by the other shapes."""
+"""Labelled shapes that the other shapes cannot explain, and why."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lineament.shapes.boxes import size_of
 from lineament.shapes.shape_model import ShapeModel, learn_shape_model, procrustes_mean
+from lineament.shapes.sides import find_sides, reflected
 from lineament.shapes.similarity import as_complex, as_points, fit_poses
 
 FEWEST_SHAPES = 5
@@ -13,14 +16,24 @@ SUSPECT = 7.0
 """A shape is suspect when its misfit is this many times the usual one."""
 LEAST_MISFIT = 0.01
 """In object sizes. Among shapes that are nearly equal, a slip of the hand is still no outlier."""
+STRAY = 0.25
+"""One point that is this many object sizes from where the others put it is a slip, and no anatomy."""
+BOTH_SIDES = 0.2
+"""Where this share of the shapes are mirror images, the set has both sides, and a side is nothing to remark on."""
 FOLDS = 5
 
 
-class Outlier(NamedTuple):
-    index: int  # type: ignore[assignment]
+@dataclass(frozen=True)
+class Outlier:
+    index: int
     score: float
     """Its misfit over the usual misfit."""
     cause: str
+    is_error: bool
+    """Whether it is surely a labelling error, and no unusual object."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.index, self.score, self.cause))
 
 
 def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
@@ -30,6 +43,8 @@ def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
         return []
     numbers = np.flatnonzero(~np.isnan(shapes[usable, :, 0]).all(0))
     shapes = shapes[usable][:, numbers]
+    if (mirrored := find_sides(shapes)).mean() >= BOTH_SIDES:
+        shapes = reflected(shapes, mirrored)
     mean = procrustes_mean(shapes)
     if np.isnan(mean).any():
         return []
@@ -46,7 +61,7 @@ def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
     usual = max(np.median(misfits), LEAST_MISFIT)
     suspects = [i for i in np.argsort(-misfits) if misfits[i] > SUSPECT * usual]
     return [
-        Outlier(int(usable[i]), float(misfits[i] / usual), _cause(shapes[i], models[folds[i]], numbers))
+        Outlier(int(usable[i]), float(misfits[i] / usual), *_cause(shapes[i], models[folds[i]], numbers))
         for i in suspects
     ]
 
@@ -71,15 +86,30 @@ def _misfits(shapes: np.ndarray, model: ShapeModel) -> np.ndarray:
     return _point_misfits(shapes, model).max(1)
 
 
-def _cause(shape: np.ndarray, model: ShapeModel, numbers: np.ndarray) -> str:
+def _cause(shape: np.ndarray, model: ShapeModel, numbers: np.ndarray) -> tuple[str, bool]:
     distances = _point_misfits(shape[None], model)[0]
-    worst = int(distances.argmax())
-    swapped = np.repeat(shape[None], len(shape), 0)
-    swapped[:, worst], swapped[np.arange(len(shape)), np.arange(len(shape))] = shape, shape[worst]
-    misfits = _misfits(np.concatenate([swapped, shape[None] * (1, -1)]), model)
-    if misfits.min() > distances.max() / 3:
-        is_alone = np.quantile(distances, 0.85) < distances.max() / 4
-        return f"point {numbers[worst]} is far from its place" if is_alone else "the points seem to be in another order"
-    if (best := int(misfits.argmin())) == len(shape):
-        return "the shape is a mirror image of the others: is y flipped?"
-    return f"points {numbers[min(best, worst)]} and {numbers[max(best, worst)]} seem to be swapped"
+    explained, known = distances.max() / 3, np.flatnonzero(~np.isnan(shape[:, 0]))
+    for first in np.argsort(-distances)[:3]:
+        swapped = np.repeat(shape[None], len(shape), 0)
+        swapped[:, first], swapped[np.arange(len(shape)), np.arange(len(shape))] = shape, shape[first]
+        if (misfits := _misfits(swapped, model)).min() < explained:
+            one, other = numbers[np.sort([first, misfits.argmin()])]
+            return f"points {one} and {other} seem to be swapped", True
+    if _misfits(reflected(shape[None]), model)[0] < explained:
+        return "the shape is a mirror image of the others: is it the other side, or is y flipped?", False
+    if np.quantile(distances, 0.85) < distances.max() / 4:
+        return f"point {numbers[distances.argmax()]} is far from its place", bool(distances.max() > STRAY)
+    reordered = np.repeat(shape[None], 12, 0)
+    for candidate, turn in zip(reordered, np.exp(2j * np.pi * np.arange(12) / 12), strict=True):
+        candidate[known] = shape[known][_nearest_order(as_complex(model.mean[known]) * turn, as_complex(shape[known]))]
+    if _misfits(reordered, model).min() < explained:
+        return "the points seem to be in another order", True
+    return "the shape is unlike the others", False
+
+
+def _nearest_order(wanted: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The order of some complex points in which they lie nearest to others, whatever their place and size."""
+    from scipy.optimize import linear_sum_assignment
+
+    wanted, given = ((points - points.mean()) / points.std() for points in (wanted, given))
+    return linear_sum_assignment(abs(wanted[:, None] - given) ** 2)[1]

@@ -1,6 +1,7 @@
 """A shape prior that allows for shapes that a few examples did not show."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,14 +14,16 @@ BENDING, NOISE = 10.0 ** np.arange(-3, 0.1, 0.6), 10.0 ** np.arange(-4, 0.1, 0.5
 """The amounts that are tried, as shares of the shapes' mean variance."""
 
 
-def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """(2n, 2n): the precision of a shape in the object's frame, which leaves its pose free.
+def shape_precisions(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) -> Callable[[int | None], np.ndarray]:
+    """Without any one fold, the (2n, 2n) precision of a shape in the object's frame, which leaves its pose free.
 
     The covariance is the shapes' own, plus that of smooth bending, plus noise, in the amounts under which
     held-out folds are likeliest.
     """
     from scipy.linalg import solve_triangular
 
+    if model.mean.size == POSE_PARAMETERS:  # two points have no shape
+        return lambda _: np.zeros((POSE_PARAMETERS, POSE_PARAMETERS))
     offsets = (align(shapes, model.mean) - model.mean).reshape(len(shapes), -1)
     # Everything is expressed along the directions that are not pose, turned so that bending is diagonal.
     free = np.linalg.svd(model.basis[:POSE_PARAMETERS])[2][POSE_PARAMETERS:]
@@ -44,4 +47,4 @@ def shape_precision(model: ShapeModel, shapes: np.ndarray, folds: np.ndarray) ->
         return total
 
     amounts = min(itertools.product(BENDING, NOISE), key=negative_log_likelihood)
-    return axes.T @ np.linalg.solve(covariance(offsets, amounts), axes)
+    return lambda without: axes.T @ np.linalg.solve(covariance(offsets[folds != without], amounts), axes)

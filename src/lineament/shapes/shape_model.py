@@ -13,6 +13,8 @@ from lineament.shapes.similarity import align, as_complex, as_points, fit_poses,
 POSE_PARAMETERS = 4
 MAX_MODES = 60
 """Further modes are lost in the labels' noise, even on faces."""
+ANY_ANGLE = 0.5
+"""Shapes whose directions average to less than this have no usual one. Their mean lies along the x axis."""
 LEAST_NOISE = 1e-3**2
 """No labelling is more exact than a thousandth of the object's size."""
 
@@ -86,6 +88,8 @@ def procrustes_mean(shapes: np.ndarray, rounds: int = 10) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             numbers = np.nansum(aligned / lengths, 0) / (~np.isnan(aligned) * abs(factors) ** 2 / lengths).sum(0)
         numbers = (numbers - np.nanmean(numbers)) * np.exp(1j * np.angle(np.exp(1j * np.angle(factors)).sum()))
+        if abs(np.exp(1j * np.angle(factors)).mean()) < ANY_ANGLE:
+            numbers *= np.exp(-0.5j * np.angle(np.nansum(numbers**2)))
         mean = as_points(numbers) / size_of(as_points(numbers))
     return mean
 
@@ -95,7 +99,7 @@ def learn_shape_model(shapes: np.ndarray, modes: int = MAX_MODES) -> ShapeModel:
     mean = procrustes_mean(shapes)
     model = ShapeModel(mean, np.empty((0, *mean.shape)), np.empty(0), 1.0)
     # Some of the variation must be left to measure the noise by.
-    modes = min(modes, mean.size - POSE_PARAMETERS - 1, 3 * (len(shapes) - 1) // 4)
+    modes = max(min(modes, mean.size - POSE_PARAMETERS - 1, 3 * (len(shapes) - 1) // 4), 0)
     for count in np.geomspace(1, max(modes, 1), 10).round() if np.isnan(shapes).any() else [modes]:
         filled = model.complete(shapes)
         offsets = (align(filled, mean) - mean).reshape(len(shapes), -1)

@@ -1,6 +1,7 @@
 """The training objects, as every stage learns from them."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,23 +29,32 @@ class Scene(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Examples:
     images: list[np.ndarray]
-    """A grey crop of uint8 or uint16 around each object. Mirror images, if any, are the second half."""
+    """A grey crop of uint8 or uint16 around each object."""
     shapes: np.ndarray
     """(N, n, 2) in the crops' pixels. The shape model has filled in the points that were not labelled."""
     known: np.ndarray
     """(N, n): whether each point was labelled."""
+    visible: np.ndarray
+    """(N, n): whether it was, and not as hidden. Only these teach what a point looks like."""
+    checked: np.ndarray
+    """(N,): whether a person vouches for the labels. Only these are fit to measure errors on."""
+    is_copy: np.ndarray
+    """(N,): whether it is a bent copy of another."""
     boxes: np.ndarray
     """(N, 4): the box that was given, or else the box around the points."""
     folds: np.ndarray
-    """(N,): from 0 to `fold_count` - 1. An object and its mirror image share a fold."""
+    """(N,): from 0 to `fold_count` - 1. An object, its copies and its group share a fold."""
     shape_model: ShapeModel
     placement: Placement
     scenes: list[Scene]
     smallest_sought: float
     """The least size, in pixels, at which the detector is to look for the object."""
-    mirrored: bool
+    independent: int
+    """How many groups of near-identical objects have checked labels."""
     jobs: int
     seed: int
+    effort: float = 1.0
+    """A factor on the numbers of samples that stages draw."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -55,7 +65,20 @@ class Examples:
 
     def held_folds(self, examples: int = 600) -> list[int]:
         """The fewest folds that have this many examples, or else all."""
-        return list(range(self.fold_count))[: np.searchsorted(np.bincount(self.folds).cumsum(), examples) + 1]
+        return list(range(self.fold_count))[
+            : np.searchsorted(np.bincount(self.folds, self.checked).cumsum(), examples) + 1
+        ]
+
+    @property
+    def originals(self) -> "Examples":
+        return self.select(np.flatnonzero(~self.is_copy))
+
+    def held(self, folds: Iterable[int]) -> np.ndarray:
+        """The indices of the examples in some folds on which errors can be measured."""
+        return np.flatnonzero(np.isin(self.folds, list(folds)) & self.checked)
+
+    def scaled(self, count: int) -> int:
+        return math.ceil(count * self.effort)
 
     @cached_property
     def sources(self) -> list[np.ndarray]:
@@ -67,7 +90,10 @@ class Examples:
         return self.select(np.flatnonzero(self.folds != fold))
 
     def select(self, indices: np.ndarray) -> "Examples":
-        arrays = {name: getattr(self, name)[indices] for name in ("shapes", "known", "boxes", "folds")}
+        arrays = {
+            name: getattr(self, name)[indices]
+            for name in ("shapes", "known", "visible", "checked", "is_copy", "boxes", "folds")
+        }
         return dataclasses.replace(self, images=[self.images[i] for i in indices], **arrays)
 
     def starts(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:

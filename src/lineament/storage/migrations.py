@@ -46,6 +46,13 @@ def _from_format_1(value: Any, arrays: Arrays) -> Any:
             "record": "NormalEquations",
             "fields": {new: fields.pop(old) for old, new in _SYSTEM_OF_1.items()},
         }
+    if kind == "Model":
+        fields["placement"]["fields"]["symmetric"] = fields["record"]["fields"]["mirrored"]
+    if kind == "Sites":
+        name = f"{(pairs := fields['pairs']['array'])}.fractions"
+        arrays[name], fields["fractions"] = np.tile((0.5, 0.0), (len(arrays[pairs]), 1)), {"array": name}
+    if kind == "Calibration":
+        fields["on_target"] = fields["success"]
     if kind == "Parts":
         terms = fields.pop("terms")["array"]
         for name, rows in {"units": 0, "mean": 1, "jacobian": [2, 3], "match_weights": 4}.items():

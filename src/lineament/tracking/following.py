@@ -1,6 +1,7 @@
 """Following one object: fitting it where it is expected, with the stages that this needs."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from lineament.fit import Fit
 from lineament.imaging.workspace import Workspace
 from lineament.inference.fitter import TRUSTED, Hypothesis
-from lineament.inference.search import presence
 from lineament.model import Model
 from lineament.shapes.belief import Belief
 from lineament.shapes.boxes import Box
@@ -46,8 +46,8 @@ class Follower:
     """What following any object of one model takes."""
 
     def __init__(self, model: Model, order: int) -> None:
-        self._fitter, self._detector, self._placement = model.fitter, model.detector, model.placement
-        self._order = order
+        self._fitter, self._searcher = model.fitter, model.searcher
+        self._order, self._names = order, model.names
         shapes = model.shape_model
         self._directions = Directions.of(shapes, model.fitter.calibration.errors)
         self._usual_error = float(self._directions.reach.sum())
@@ -60,26 +60,26 @@ class Follower:
         """Fit with every stage, from the mean shape at the pose of these points."""
         fitter, start = self._fitter, Belief.around(self._fitter.shape_model, points).upright
         if restarts:
-            return self._observation(workspace, fitter.search(workspace, start[None]))
-        return self._observation(workspace, fitter.refine_and_score(workspace, fitter.run_stages(workspace, start)))
+            return self._observation(fitter.search(workspace, start[None]))
+        return self._observation(fitter.refine_and_score(workspace, fitter.run_stages(workspace, start)))
 
     def observe_in(self, workspace: Workspace, box: Box) -> Observation:
-        return self._observation(workspace, self._fitter.search(workspace, self._placement.starts(box)))
+        return self._observation(self._searcher.in_box(workspace, box))
 
-    def begin(self, workspace: Workspace, observation: Observation) -> tuple[Motion, Fit]:
+    def begin(self, observation: Observation) -> tuple[Motion, Fit]:
         hypothesis = observation.hypothesis
         if not self._stage_errors:
-            beliefs = self._fitter.iter_stages(workspace, hypothesis.assessment.belief.upright)
+            beliefs = self._fitter.iter_stages(hypothesis.workspace, hypothesis.assessment.belief.upright)
             self._stage_errors = [*map(_mean_square_error, beliefs)][:-1]
-        return Motion(self._directions, hypothesis.points, self._scale(hypothesis), self._order), self._fitter.finish(
-            hypothesis
-        )
+        return Motion(
+            self._directions, hypothesis.assessment.belief.points, self._scale(hypothesis), self._order
+        ), self._fitter.finish(hypothesis, None, self._names)
 
     def follow(self, workspace: Workspace, motion: Motion, steps: float) -> tuple[Observation, Fit] | None:
         """Carry the belief into this frame. None if the object is not where it should be."""
         motion.predict(steps)
         quick = self._fit_skipping(workspace, motion)
-        observation = self._observation(workspace, quick) if quick else None
+        observation = self._observation(quick) if quick else None
         if observation is None or not (observation.keeps_track and observation.hypothesis.log_odds > TRUSTED):
             again = self.observe(workspace, motion.points)
             observation = (
@@ -89,9 +89,9 @@ class Follower:
             )
         if not observation.keeps_track:
             return None
-        fit = self._fitter.finish(observation.hypothesis)
-        motion.update(fit.points, self._scale(observation.hypothesis))
-        return observation, Fit(motion.points.copy(), fit.covariance, fit.confidence, fit.hidden)
+        fit = self._fitter.finish(observation.hypothesis, None, self._names)
+        motion.update(observation.hypothesis.assessment.belief.points, self._scale(observation.hypothesis))
+        return observation, replace(fit, points=workspace.to_image(motion.points.copy()))
 
     def _fit_skipping(self, workspace: Workspace, motion: Motion) -> Hypothesis | None:
         """Fit without the first stages that would leave a larger error than the prediction has, if there are any."""
@@ -105,7 +105,11 @@ class Follower:
             return None
         belief = fitter.run_stages(workspace, self._plausible(motion.points), skip=skipped)
         hypothesis = fitter.refine_and_score(workspace, belief)
-        missed = ((hypothesis.points - motion.points) ** 2).sum() / len(motion.points) / scale_of(belief.pose) ** 2
+        missed = (
+            ((hypothesis.assessment.belief.points - motion.points) ** 2).sum()
+            / len(motion.points)
+            / scale_of(belief.pose) ** 2
+        )
         return hypothesis if missed < self._usual_error else None
 
     def _plausible(self, points: np.ndarray) -> np.ndarray:
@@ -115,9 +119,9 @@ class Follower:
         weights = self._modes @ offsets_in_frame(pose, points, mean) * self._kept
         return transform(pose, mean + (weights @ self._modes).reshape(-1, 2))
 
-    def _observation(self, workspace: Workspace, hypothesis: Hypothesis) -> Observation:
+    def _observation(self, hypothesis: Hypothesis) -> Observation:
         credit = min(max(hypothesis.log_odds, 0.0), MOST_CREDIT)
-        return Observation(hypothesis, presence(self._detector, workspace, hypothesis) + credit)
+        return Observation(hypothesis, self._searcher.weighed(hypothesis).presence + credit)
 
     def _scale(self, hypothesis: Hypothesis) -> float:
         # The geometric mean, so that a few covered points do not make the others lag.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lineament.imaging.workspace import Workspace
-from lineament.inference.search import find_objects, find_standard
-from lineament.model import PROMINENT, Model
+from lineament.inference.search import PROMINENT, distinct
+from lineament.model import Model
 from lineament.shapes.boxes import size_of
 
 OFTEN, SELDOM = 4, 16
@@ -21,6 +21,10 @@ RESIZED = 1.5
 THUMBNAIL = 16
 CUT, ABRUPT = 0.15, 3.0
 """At a cut, thumbnails' correlation falls short of 1 by the first, plus the second times what it lately has."""
+
+
+Found = list[tuple[np.ndarray, bool]]
+"""Each object's points, and whether it is mirrored."""
 
 
 class Tile(NamedTuple):
@@ -62,8 +66,8 @@ class SearchSchedule:
 
     def search(
         self, workspace: Workspace, known: Sequence[np.ndarray], lost: Sequence[np.ndarray], at_once: bool
-    ) -> list[np.ndarray]:
-        """This frame's share of the search: the points of objects other than the `known` ones."""
+    ) -> Found:
+        """This frame's share of the search: objects other than the `known` ones."""
         self._since_whole += 1
         self._since_sweep += 1
         self._since_tile += 1
@@ -77,19 +81,19 @@ class SearchSchedule:
             return self._search_tile(workspace, known, tile)
         return []
 
-    def _sweep(self, workspace: Workspace, known: Sequence[np.ndarray], smallest: float) -> list[np.ndarray]:
+    def _sweep(self, workspace: Workspace, known: Sequence[np.ndarray], smallest: float) -> Found:
         self._since_sweep = 0
-        fitter, detector = self._model.fitter, self._model.detector
-        hypotheses = [] if known else find_standard(fitter, detector, self._model.placement, workspace)
-        hypotheses += find_objects(fitter, detector, workspace, max(smallest, detector.smallest), known=known)
-        return [hypothesis.points for hypothesis in hypotheses]
+        found = self._model.searcher.every(workspace, max(smallest, self._model.detector.smallest), known)
+        return [(each.points, each.workspace.mirrored) for each in found]
 
-    def _search_tile(self, workspace: Workspace, known: Sequence[np.ndarray], tile: Tile) -> list[np.ndarray]:
-        left, top, side, smallest, largest = tile
-        part, corner = workspace.part(left, top, side), np.array([left, top])
-        known = [points - corner for points in known]
-        hypotheses = find_objects(self._model.fitter, self._model.detector, part, smallest, largest, known)
-        return [hypothesis.points + corner for hypothesis in hypotheses]
+    def _search_tile(self, workspace: Workspace, known: Sequence[np.ndarray], tile: Tile) -> Found:
+        part, corner, searcher = (
+            workspace.part(tile.left, tile.top, tile.side),
+            np.array([tile.left, tile.top]),
+            self._model.searcher,
+        )
+        found = searcher.objects(part, (tile.smallest, tile.largest), searcher.usual, [each - corner for each in known])
+        return [(each.points + corner, each.workspace.mirrored) for each in distinct(found)]
 
 
 def plan(height: int, width: int, smallest: float) -> tuple[float, list[Tile]]:

@@ -13,9 +13,9 @@ from lineament.errors import LineamentError
 from lineament.fit import Fit
 from lineament.imaging.workspace import Workspace
 from lineament.inference.fitter import TRUSTED
-from lineament.inference.search import SAME_OBJECT, are_same_object
 from lineament.model import Model
 from lineament.shapes.boxes import checked_box, size_of
+from lineament.shapes.overlap import are_same_object
 from lineament.storage.images import ImageSource, Picture
 from lineament.tracking.following import Follower, Observation
 from lineament.tracking.identity import SAME_IDENTITY, signature_of, similarity
@@ -28,6 +28,8 @@ REMEMBERED = 64
 """So many objects that were lost before that are still known by their signature."""
 SIGNATURE_MEMORY = 0.99
 """The share of what an object is known to look like that lasts from one frame to the next."""
+NEAR = 0.4
+"""In object sizes: how far from its place a lost object may appear, beyond what its speed explains."""
 IN_REACH = 0.2
 """What it adds to the similarity of two objects if one appears where the other, just lost, could have got to."""
 
@@ -89,7 +91,7 @@ class Tracker:
         """
         try:
             picture = Picture.of(image)
-            workspace, given = Workspace(picture.pixels()[0]), [checked_box(box, picture.size) for box in boxes]
+            workspace, given = self._model.workspace(picture), [checked_box(box, picture.size) for box in boxes]
         except LineamentError as error:
             raise LineamentError(f"frame {self._index + 1}: {error}") from error
         steps = self._advance(time)
@@ -101,16 +103,21 @@ class Tracker:
         places = [each.place for each in missed]
         known = [each.place for each in self._followed]
         found = self._schedule.search(workspace, known, places, at_once=len(known) < before)
-        observations = [self._follower.observe(workspace, points) for points in found]
+        observations = [self._observe(workspace, *each) for each in found]
         if missed:  # the detector does not know every pose in which an object can be followed
-            observations.append(self._follower.observe(workspace, places[self._index % len(places)], restarts=False))
+            lost = missed[self._index % len(missed)]
+            observations.append(self._observe(workspace, lost.place, lost.fit.mirrored, restarts=False))
         expected = strangers + [self._follower.observe_in(workspace, box) for box in given]
         observations = [each for each in observations if each.starts_track] + [
             each for each in expected if each.keeps_track
         ]
-        self._admit(workspace, observations)
+        self._admit(observations)
         fits = {each.id: each.fit for each in sorted(self._followed, key=lambda each: each.id)}
         return Frame(self._index, self._time, fits, tuple(sorted(each.id for each in self._missed())))
+
+    def _observe(self, workspace: Workspace, points: np.ndarray, mirrored: bool, restarts: bool = True) -> Observation:
+        view = workspace.view(mirrored)
+        return self._follower.observe(view, view.from_image(points), restarts=restarts)
 
     def _advance(self, time: float) -> float:
         """Count a frame, and return the time since the last in usual steps."""
@@ -131,7 +138,7 @@ class Tracker:
         """Follow each object or lose it. Return the strangers that a cut has put in the place of one."""
         followed, strangers, is_cut = [], [], self._last_cut == self._index
         for each in self._followed:
-            if not (outcome := self._follower.follow(workspace, each.motion, steps)):
+            if not (outcome := self._follower.follow(workspace.view(each.fit.mirrored), each.motion, steps)):
                 continue
             observation, fit = outcome
             if is_cut and similarity(each.signature, signature_of(observation.hypothesis)) < SAME_IDENTITY:
@@ -150,9 +157,9 @@ class Tracker:
 
     def _apart(self, followed: list[tuple[_Track, Observation, Fit]]) -> list[tuple[_Track, Observation, Fit]]:
         """Where one object has passed before another and both fits are on it, keep the one that it looks like."""
-        mean, dropped = self._model.shape_model.mean, set[_Track]()
+        dropped = set[_Track]()
         for (first, observation, fit), (second, _, other) in itertools.combinations(followed, 2):
-            if not {first, second} & dropped and are_same_object(mean, fit.points, other.points):
+            if not {first, second} & dropped and are_same_object(fit.points, other.points):
                 signature = signature_of(observation.hypothesis)
                 dropped.add(
                     second
@@ -168,14 +175,14 @@ class Tracker:
             since = min(since, self._lost[-1].seen)
         return [each for each in self._lost if each.seen >= since]
 
-    def _admit(self, workspace: Workspace, observations: list[Observation]) -> None:
+    def _admit(self, observations: list[Observation]) -> None:
         """Follow the new objects among the observations: as the lost ones that they resemble, or under new ids."""
-        mean, taken, new = self._model.shape_model.mean, [each.place for each in self._followed], []
+        taken, new = [each.place for each in self._followed], []
         for observation in sorted(observations, key=lambda observation: -observation.hypothesis.log_odds):
             points = observation.hypothesis.points
-            if not any(are_same_object(mean, points, other) for other in taken):
+            if not any(are_same_object(points, other) for other in taken):
                 taken.append(points)
-                motion, fit = self._follower.begin(workspace, observation)
+                motion, fit = self._follower.begin(observation)
                 new.append(_Track(-1, motion, fit, signature_of(observation.hypothesis), self._index))
         pairs = [(self._association_score(lost, each), lost, each) for lost in self._lost for each in new]
         for score, lost, each in sorted(pairs, key=lambda pair: -pair[0]):
@@ -188,7 +195,7 @@ class Tracker:
 
     def _association_score(self, lost: _Track, new: _Track) -> float:
         is_fresh = lost.seen >= max(self._last_cut, self._index - MISSED_FOR)
-        reach = SAME_OBJECT * size_of(lost.place) + lost.speed * (self._index - lost.seen)
+        reach = NEAR * size_of(lost.place) + lost.speed * (self._index - lost.seen)
         is_in_reach = is_fresh and _distance(lost.place, new.place) < reach
         return similarity(lost.signature, new.signature) + IN_REACH * is_in_reach
 

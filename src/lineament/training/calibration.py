@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineament.inference.calibration import MAX_LOG_SCALE, Calibration
+from lineament.inference.calibration import MAX_CONFIDENCE, MAX_LOG_SCALE, Calibration
 from lineament.shapes.boxes import FAILURE
 from lineament.shapes.error_model import ErrorModel
 from lineament.shapes.shape_model import LEAST_NOISE, ShapeModel
@@ -17,6 +17,9 @@ COVERAGE = 0.9
 """The share of held-out points that the ellipses are scaled to hold."""
 TYPICAL, NEAR = 3, 0.5
 """Ellipses take their shape from fits within so many median errors, and their scale from those within so many sizes."""
+CAUTION = {0: 2.0, 1: 2.0}
+ON_TARGET = 2.0
+"""A fit is on target if it is right, or within this many median errors."""
 PRIOR_COUNT = 5
 """A few errors leave an ellipse too narrow one way, so each also gets so many round ones of the commonest size."""
 
@@ -33,7 +36,7 @@ class Trial(NamedTuple):
     """1 for a fit such as users make, and less for one that was made to fail."""
 
 
-def calibrate(shape_model: ShapeModel, trials: Sequence[Trial]) -> Calibration:
+def calibrate(shape_model: ShapeModel, trials: Sequence[Trial], independent: int) -> Calibration:
     diagnostics = np.array([trial.assessment.diagnostics for trial in trials])
     errors, overall, weights = map(np.array, zip(*((one.errors, one.error, one.weight) for one in trials), strict=True))
     success = fit_logistic_scaled(diagnostics, overall < FAILURE, weights)
@@ -61,9 +64,12 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial]) -> Calibration:
     # The share is measured on few objects, and half its standard error is added to be safe.
     share = COVERAGE + math.sqrt(COVERAGE * (1 - COVERAGE) / is_usual.sum()) / 2
     log_scale[-1] += math.log(np.quantile(ratios[point_weights == 1], share) / (-2 * math.log(1 - COVERAGE)) + 1e-9)
-    return Calibration(
-        success, ellipses.reshape(-1, 4), log_scale, ErrorModel.of_errors(shape_model, counted[is_typical])
-    )
+    log_scale[-1] += CAUTION.get(independent, 0.0)
+    ceiling = min(1 - 0.5 / (independent + 1), MAX_CONFIDENCE)
+    target = max(FAILURE, ON_TARGET * np.median(overall[is_usual]))
+    on_target = success if target == FAILURE else fit_logistic_scaled(diagnostics, overall < target, weights)
+    joint = ErrorModel.of_errors(shape_model, counted[is_typical])
+    return Calibration(success, on_target, ellipses.reshape(-1, 4), log_scale, joint, ceiling)
 
 
 def _fit_log_scale(design: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> np.ndarray:

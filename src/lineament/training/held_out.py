@@ -13,7 +13,8 @@ from lineament.imaging.workspace import Workspace
 from lineament.shapes.belief import Belief
 from lineament.shapes.boxes import FAILURE, bounds, size_of
 from lineament.shapes.error_model import frame_errors
-from lineament.shapes.similarity import fit_poses
+from lineament.shapes.prior import shape_precisions
+from lineament.shapes.similarity import fit_poses, place
 from lineament.stages.examples import Examples
 from lineament.stages.parts_aam.learning import learn_parts_models
 from lineament.stages.parts_aam.recipe import FAR_REACHING, FINE, QUICK, Tuning
@@ -21,10 +22,12 @@ from lineament.stages.parts_aam.stage import Assessment
 from lineament.stages.stage import Learned, run_stages
 from lineament.training.calibration import Trial
 
-MOST_PLAIN, MOST_COVERED, PERTURBED = 700, 200, 500
+FEWEST_PLAIN, MOST_PLAIN, MOST_COVERED, PERTURBED = 100, 700, 200, 500
 """Limits on the fits of each kind, which bound the time that calibrating takes."""
 PERTURBED_WEIGHT = 0.15
 """Fits that are made to fail are far commoner here than in use."""
+MOST_FINE_POINTS = 300
+"""More points than this lie so close that they share their cells, and finer ones would only cost memory."""
 CLEARLY_BETTER = 1.015
 """Few held-out fits differ by chance, so a tuning must beat those before it by this factor."""
 ENOUGH_TO_TRUST = 200
@@ -38,9 +41,11 @@ class Perturbation(enum.Enum):
     COVERED = enum.auto()
     UPSIDE_DOWN = enum.auto()
     NO_OBJECT = enum.auto()
+    TURNED = enum.auto()
+    OTHER_SIDE = enum.auto()
 
 
-PERTURBATIONS = dict(zip(Perturbation, (0.28, 0.17, 0.05, 0.3, 0.1, 0.1), strict=True))
+PERTURBATIONS = dict(zip(Perturbation, (0.26, 0.15, 0.05, 0.28, 0.06, 0.08, 0.08, 0.04), strict=True))
 START_SPREADS = {Perturbation.POOR_START: 2.5, Perturbation.WILD_START: 4.0}
 
 
@@ -56,13 +61,18 @@ class HeldOut:
     def __init__(self, examples: Examples, learned: Learned, progress: Progress) -> None:
         self.examples, self.learned, self.progress = examples, learned, progress
         shape_model = examples.shape_model
-        self.textures = functools.cache(lambda detail: learn_parts_models(examples, learned.held_out, detail, progress))
-        self.appearance = functools.cache(
-            lambda fold, tuning: self.textures(tuning.detail)[fold].stage(shape_model, tuning)
+        precision = shape_precisions(shape_model, examples.shapes, examples.folds)
+        priors = {fold: precision(fold) for fold in (None, *learned.held_out)}
+        self.models = functools.cache(lambda detail: learn_parts_models(examples, priors, detail, progress))
+        # One tuning's stages at a time, as each holds matrices of (2n, 2n).
+        self.appearance = functools.lru_cache(len(priors))(
+            lambda fold, tuning: self.models(tuning.detail)[fold].stage(shape_model, tuning)
         )
         self.rng = np.random.default_rng(examples.seed)
-        unseen = np.flatnonzero(np.isin(examples.folds, list(learned.held_out)))
-        self.members = self.rng.permutation(unseen)[:MOST_PLAIN]
+        unseen = self.rng.permutation(examples.held(learned.held_out))
+        # Real objects come first, and copies make up a number on which ellipses can be measured.
+        unseen = unseen[np.argsort(examples.is_copy[unseen], kind="stable")]
+        self.members = unseen[: np.clip((~examples.is_copy[unseen]).sum(), examples.scaled(FEWEST_PLAIN), MOST_PLAIN)]
         turns = examples.placement.nearest_angle(np.angle(fit_poses(shape_model.mean, examples.shapes)[0][:, 0]))
         starts = [examples.placement.starts(examples.boxes[index])[turns[index]] for index in self.members]
         self.plain = [
@@ -78,7 +88,10 @@ class HeldOut:
         """How far to trust the appearance over the stages before it, and in how much detail to read it."""
         tunings = list(QUICK + FAR_REACHING if len(self.plain) >= ENOUGH_TO_TRUST else FAR_REACHING + QUICK)
         losses = []
-        if np.median(size_of(self.examples.shapes)) > 1.25 * POOL * FINE.across:
+        if self.examples.effort < 1:
+            return FAR_REACHING[0]
+        originals = self.examples.originals.shapes
+        if np.median(size_of(originals)) > 1.25 * POOL * FINE.across and originals.shape[1] <= MOST_FINE_POINTS:
             tunings += [tuning._replace(detail=FINE) for tuning in FAR_REACHING]
         covered = [self._perturbed(Perturbation.COVERED, index) for index in self.members[:MOST_COVERED]]
         cases, beliefs = self.plain + covered, self.beliefs + self.examples.map(self._run_stages, covered)
@@ -94,7 +107,9 @@ class HeldOut:
     def trials(self, tuning: Tuning) -> list[Trial]:
         self.progress("Calibrating", 0, 1)
         perturbations = [
-            perturbation for perturbation, share in PERTURBATIONS.items() for _ in range(round(share * PERTURBED))
+            perturbation
+            for perturbation, share in PERTURBATIONS.items()
+            for _ in range(round(share * self.examples.scaled(PERTURBED)))
         ]
         perturbed = list(map(self._perturbed, perturbations, np.resize(self.members, len(perturbations))))
         beliefs = self.beliefs + self.examples.map(self._run_stages, perturbed)
@@ -124,6 +139,11 @@ class HeldOut:
         start = examples.select(np.array([index])).starts(1, rng, START_SPREADS.get(perturbation, 1.0))[0, 0]
         if perturbation is Perturbation.SCRAMBLED_START:
             start += rng.normal(0, rng.uniform(0.1, 0.4) * size_of(start), start.shape)
+        elif perturbation is Perturbation.TURNED:
+            start = place(start - start.mean(0), np.exp(1j * rng.uniform(0.5, 1.5) * np.pi), complex(*start.mean(0)))
+        elif perturbation is Perturbation.OTHER_SIDE and not examples.placement.symmetric:
+            image, start = image[:, ::-1], start + np.array([image.shape[1] - 1 - 2 * start[:, 0].mean(), 0])
+            return Case(index, Workspace(image.copy()), start, PERTURBED_WEIGHT, has_object=False)
         elif perturbation is Perturbation.COVERED:
             image = cover(image, bounds(examples.shapes[index]), examples.images[rng.integers(len(examples))], rng)
         elif perturbation is Perturbation.UPSIDE_DOWN:

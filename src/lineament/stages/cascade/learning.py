@@ -57,9 +57,9 @@ class Samples(NamedTuple):
 
 def learn_cascade(examples: Examples, progress: Progress, levels: tuple[CascadeLevel, ...] = LEVELS[:2]) -> Learned:
     rng, folds, mean = np.random.default_rng(examples.seed), examples.held_folds(), examples.shape_model.mean
-    count = int(np.clip(SAMPLES_AN_EXAMPLE * len(examples), FEWEST_SAMPLES, MOST_SAMPLES))
+    count = examples.scaled(np.clip(SAMPLES_AN_EXAMPLE * len(examples.originals), FEWEST_SAMPLES, MOST_SAMPLES))
     samples = _first_samples(examples, np.arange(len(examples)), count, rng)
-    validation = _first_samples(examples, np.flatnonzero(np.isin(examples.folds, folds)), VALIDATION_SAMPLES, rng)
+    validation = _first_samples(examples, examples.held(folds), examples.scaled(VALIDATION_SAMPLES), rng)
     versions: dict[int | None, list[Regression]] = {fold: [] for fold in (None, *folds)}
     ridge, done = 1.0, 0
     for level in levels:
@@ -114,7 +114,8 @@ class _DesignMatrix:
 
     def __init__(self, examples: Examples, sites: Sites, samples: Samples) -> None:
         self.examples, self.sites, self.shape_size = examples, sites, examples.shape_model.mean.size
-        dimensions = int(np.clip(DIMENSIONS_AN_EXAMPLE * len(examples), FEWEST_DIMENSIONS, MOST_DIMENSIONS))
+        wanted = np.clip(DIMENSIONS_AN_EXAMPLE * len(examples.originals), FEWEST_DIMENSIONS, MOST_DIMENSIONS)
+        dimensions = int(wanted * min(examples.effort, 1) ** 0.5)
         self.pca = SitePCA(sites.descriptors(self._features(samples, slice(None))), dimensions)
 
     def _features(self, samples: Samples, chunk: slice) -> np.ndarray:

@@ -45,17 +45,23 @@ class Regression(Record):
     def apply(self, workspace: Workspace, belief: Belief) -> Belief:
         sites, points, pose = self.sites, belief.points.copy(), belief.pose
         grid = sites.grid(workspace.source, pose, points)
-        _regress(grid, pose, belief.shape_model.mean, points, (sites.side, sites.pairs, self.weights, self.moves))
+        _regress(
+            grid,
+            pose,
+            belief.shape_model.mean,
+            points,
+            ((sites.side, sites.pairs, sites.fractions), self.weights, self.moves),
+        )
         workspace.record("regression", points, "last step")
         return self.errors.about(belief, points)
 
 
 @kernel
 def _regress(grid: CellGrid, pose: Pose, mean: np.ndarray, points: np.ndarray, stage: tuple[Any, ...]) -> None:
-    side, pairs, weights, moves = stage
+    sites, weights, moves = stage
     steps, rank, width = weights.shape
     features, step, origin = np.zeros(width, np.float32), np.empty(rank, np.float32), variable(0)
     for number in range(steps):
-        read_features(grid, mean, points, pairs, side, features)
+        read_features(grid, mean, points, sites, features)
         project(weights, number * rank, features, origin, step, origin, rank)
         move(points, pose, moves[number], step)

@@ -45,7 +45,7 @@ def learn_detectors(examples: Examples, features: Features, across: int) -> Loca
         patches = np.moveaxis(sliding_window_view(planes, window.shape, (1, 2)), 0, 2)[corners[:, 1], corners[:, 0]]
         patches -= patches.mean((2, 3), keepdims=True)
         patches *= window
-        patches[~examples.known[owner]] = 0
+        patches[~examples.visible[owner]] = 0
         return patches
 
     powers = means = np.zeros((), np.float32)

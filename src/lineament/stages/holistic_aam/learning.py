@@ -34,18 +34,23 @@ def learn_views(
 
 
 def _textures(reader: TextureReader, examples: Examples, *, with_gaps: bool) -> np.ndarray:
-    """(N, length). With gaps, a pixel is NaN if it is off its image, or mostly follows points with no label."""
+    """(N, length). With gaps, a pixel is NaN if it is off its image, or mostly follows points that are not visible.
+
+    Without, a pixel that mostly follows hidden points has the mean of the others.
+    """
     textures, sources = np.empty((len(examples), reader.length), np.float32), examples.sources
 
     def read(index: int) -> None:
         textures[index] = reader.read(sources[index], examples.shapes[index])
+        is_gap = reader.frame.weights[~examples.visible[index] & (examples.known[index] | with_gaps)].sum(0) > 0.5
         if with_gaps:
             places = reader.frame.places(examples.shapes[index]) + 0.5
-            is_off = ((places < 0) | (places > examples.images[index].shape[::-1])).any(1)
-            is_guessed = reader.frame.weights[~examples.known[index]].sum(0) > 0.5
-            textures[index].reshape(-1, reader.frame.size)[:, is_off | is_guessed] = np.nan
+            is_gap |= ((places < 0) | (places > examples.images[index].shape[::-1])).any(1)
+        textures[index].reshape(-1, reader.frame.size)[:, is_gap] = np.nan
 
     examples.map(read, range(len(examples)))
+    if not with_gaps and (gaps := np.isnan(textures)).any():
+        textures = np.where(gaps, np.nansum(textures, 0) / np.maximum((~gaps).sum(0), 1).astype(np.float32), textures)
     return textures
 
 

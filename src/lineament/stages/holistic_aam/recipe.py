@@ -88,7 +88,7 @@ class AAMSettings:
         return float(np.interp(position * (len(values) - 1), np.arange(len(values)), values))
 
     def learn(self, examples: Examples, progress: Progress = silent) -> Learned:
-        if self.views > (most := max(len(examples) // (2 * FEWEST_IN_A_VIEW), 1)):
+        if self.views > (most := max(len(examples.originals) // (2 * FEWEST_IN_A_VIEW), 1)):
             raise LineamentError(f"there are too few objects for {self.views} views: {most} at most")
 
         def stages(some: Examples) -> tuple[HolisticAAM]:

@@ -38,7 +38,7 @@ def learn_networks(
         checkpoint = Checkpoint(checkpoint_path, examples, repr([examples.seed, *recipe]))
         saved = checkpoint.read()
         mean = saved.get("mean", mean)
-    validation = examples.select(np.flatnonzero(examples.folds == HELD_OUT_FOLD))
+    validation = examples.select(examples.held([HELD_OUT_FOLD]))
     with one_thread_each():
         trainers = [Trainer(examples, spec, mean, (examples.seed, i)) for i, spec in enumerate(specs_for(mean))]
         for index, trainer in enumerate(trainers if saved else ()):

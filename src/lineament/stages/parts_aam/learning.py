@@ -1,6 +1,6 @@
 """Learning the parts-based Bayesian AAM from descriptors at the true points."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from lineament.core.progress import Progress
 from lineament.imaging.orientation import CHANNELS, describe, halve
 from lineament.shapes.error_model import ErrorModel
 from lineament.shapes.ppca import fit_ppca
-from lineament.shapes.prior import shape_precision
 from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import as_complex, as_points, fit_pose
 from lineament.stages.examples import Examples
@@ -45,15 +44,14 @@ class PartsModel(NamedTuple):
 
 
 def learn_parts_models(
-    examples: Examples, folds: Iterable[int], detail: Detail, progress: Progress
+    examples: Examples, priors: Mapping[int | None, np.ndarray], detail: Detail, progress: Progress
 ) -> dict[int | None, PartsModel]:
-    """The texture model of all examples, under None, and those without each fold."""
+    """The models of all examples, under None, and without each fold that has a shape's precision in `priors`."""
     rng, mean = np.random.default_rng(examples.seed), examples.shape_model.mean
     most = MOST_FEATURES // (len(mean) * CHANNELS * sum(side**2 for side in detail.sides))
     examples = examples.select(rng.permutation(len(examples))[:most])
-    others = np.linspace(0, len(examples) - 1, min(MOST_SLOPES, most)).astype(int)
+    others = np.linspace(0, len(examples) - 1, min(MOST_SLOPES, len(examples), most // 4 + 10)).astype(int)
     elsewhere = as_complex(rng.normal(0, 8, (len(others), *mean.shape)))
-    keys = [None, *folds]
 
     def learn_level(level: int) -> list[tuple[PartsTexture, np.ndarray]]:
         progress("Learning the appearance", level, 2)
@@ -82,69 +80,68 @@ def learn_parts_models(
 
         def learn(fold: int | None) -> tuple[PartsTexture, np.ndarray]:
             kept = examples.folds != fold
-            slopes = around[kept[others], :2].mean(0).transpose(1, 2, 0)
+            shares = (kept[others] / max(kept[others].sum(), 1)).astype(np.float32)
+            slopes = np.tensordot(shares, around, 1)[:2].transpose(1, 2, 0)
             # At the coarse level a poor match more often means a misplaced part than a covered one.
-            return _learn_parts(mean, side, descriptors[:, kept], examples.known[kept].T, slopes, background, level > 0)
+            return _learn_parts(mean, side, descriptors, examples.visible.T * kept, kept, slopes, background, level > 0)
 
-        return examples.map(learn, keys)
+        return examples.map(learn, priors)
 
-    textures = {}
-    for fold, (coarse, coarse_hessian), (fine, fine_hessian) in zip(keys, learn_level(0), learn_level(1), strict=True):
-        kept = examples.folds != fold
-        prior = shape_precision(examples.shape_model, examples.shapes[kept], examples.folds[kept])
-        textures[fold] = PartsModel((coarse, fine), (coarse_hessian, fine_hessian), prior)
+    levels = zip(priors.items(), learn_level(0), learn_level(1), strict=True)
     progress("Learning the appearance", 2, 2)
-    return textures
+    return {
+        fold: PartsModel((coarse[0], fine[0]), (coarse[1], fine[1]), prior) for (fold, prior), coarse, fine in levels
+    }
 
 
 def _learn_parts(
     mean: np.ndarray,
     side: int,
     descriptors: np.ndarray,
-    known: np.ndarray,
+    visible: np.ndarray,
+    kept: np.ndarray,
     slopes: np.ndarray,
     elsewhere: np.ndarray,
     is_robust: bool,
 ) -> tuple[PartsTexture, np.ndarray]:
-    """From (n, N, d) descriptors, which it overwrites, their (n, d, 2) slopes, and descriptors of other places."""
+    """From the kept of (n, N, d) descriptors, their (n, d, 2) slopes, and descriptors of other places."""
     from scipy.linalg import cho_factor, cho_solve
 
-    count, samples, length = descriptors.shape
-    labelled = known[..., None].astype(np.float32)
-    labels = np.maximum(labelled.sum(1, keepdims=True), 1)
-    centre = labelled.transpose(0, 2, 1) @ descriptors / labels
-    descriptors -= centre
-    descriptors *= labelled
-    diagonal = np.arange(length)
-    covariances = np.stack([part.T @ part for part in descriptors]) / labels
-    covariances[:, diagonal, diagonal] += WHITENING * covariances[:, diagonal, diagonal].mean() + 1e-6
+    (count, _, length), samples = descriptors.shape, int(kept.sum())
+    shares = (visible / np.maximum(visible.sum(1, keepdims=True), 1)).astype(np.float32)[:, None]
+    centre = shares @ descriptors
+    variance = (np.einsum("isd,isd->is", descriptors, descriptors) * shares[:, 0]).sum() - (centre**2).sum()
+    floor = (WHITENING * max(variance, 0) / centre.size + 1e-6) * np.eye(length, dtype=np.float32)
     apart = centre[:, 0] - elsewhere.mean(0)
     other_covariance = np.cov(elsewhere.T).astype(np.float32)
 
     # A part keeps what tells where it is, what varies most, and what tells it from other content.
     filters = np.empty((count, length, PART), np.float32)
     start = np.random.default_rng(0).normal(size=(length, PART - 3)).astype(np.float32)
-    for i, covariance in enumerate(covariances):
+    for i in range(count):
+        centred = descriptors[i, visible[i]] - centre[i]
+        covariance = centred.T @ centred / np.float32(max(len(centred), 1)) + floor
         principal = start
         for _ in range(4):
             principal = np.linalg.qr(covariance @ (covariance @ principal))[0]
-        kept = np.hstack([cho_solve(cho_factor(covariance), slopes[i]), principal]).astype(np.float64)
-        kept /= np.linalg.norm(kept, axis=0) + 1e-20
-        whitening = np.linalg.inv(np.linalg.cholesky(kept.T @ covariance @ kept + 1e-9 * np.eye(PART - 1)))
-        filters[i, :, :-1] = kept @ whitening.T
+        axes = np.hstack([cho_solve(cho_factor(covariance), slopes[i]), principal]).astype(np.float64)
+        axes /= np.linalg.norm(axes, axis=0) + 1e-20
+        whitening = np.linalg.inv(np.linalg.cholesky(axes.T @ covariance @ axes + 1e-9 * np.eye(PART - 1)))
+        filters[i, :, :-1] = axes @ whitening.T
         discriminant = cho_solve(cho_factor(covariance + other_covariance), apart[i])
         filters[i, :, -1] = discriminant / np.sqrt(discriminant @ covariance @ discriminant + 1e-20)
     weights, units = quantise(filters.transpose(0, 2, 1))
     filters = (weights * units[..., None]).transpose(0, 2, 1)
 
-    textures = (descriptors @ filters).transpose(1, 0, 2).reshape(samples, -1)
+    textures = ((descriptors @ filters - centre @ filters) * visible[..., None])[:, kept]
+    textures = textures.transpose(1, 0, 2).reshape(samples, -1)
     subspace = fit_ppca(textures, min(TEXTURE_MODES, samples // 2))
     noise = max(subspace.noise * samples / (samples - len(subspace.modes)), 0.01)
     modes = subspace.modes * np.sqrt(subspace.variances / (subspace.variances + noise))[:, None]
     units, filters = units / np.sqrt(noise), filters / np.sqrt(noise)
     jacobian = filters.transpose(0, 2, 1) @ slopes
     coupling = np.einsum("mip,ipa->iam", modes.reshape(-1, count, PART), jacobian).reshape(2 * count, -1)
-    hessian = -(coupling @ coupling.T).astype(np.float64).reshape(count, 2, count, 2)
+    hessian = -(coupling @ coupling.T).astype(np.float32).reshape(count, 2, count, 2)
     hessian[np.arange(count), :, np.arange(count)] += jacobian.transpose(0, 2, 1) @ jacobian
 
     separation = np.maximum(np.einsum("id,id->i", apart, filters[..., -1]), 1e-3)
