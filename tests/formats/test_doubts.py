@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from lineament.dataset import Dataset, Sample
@@ -279,3 +280,27 @@ def test_our_drawing_is_no_candidate_for_its_image(put):
     Path("w/a.png").rename("w/b.png")
     with pytest.raises(LineamentError, match="no image"):
         read_dataset("a.csv", images="w")
+
+
+def test_two_files_may_name_one_image_in_two_ways(put):
+    put("photos/deep/a.png"), put("left.csv", table("a.png"))
+    put("right.csv", table(("photos/deep/a.png", SHAPE + np.array([60, 0]))))
+    for images in (None, "photos", "photos/deep"):
+        assert images_of(read_dataset(".", images=images)) == ["photos/deep/a.png"] * 2
+
+
+def test_a_table_with_no_images_left_borrows_none_from_another(put):
+    (
+        put("day1/001.png"),
+        put("day1/labels.csv", table("001.png")),
+        put("day2/labels.csv", table(("001.png", SHAPE + 20))),
+    )
+    with pytest.raises(LineamentError, match=r"^day2.labels\.csv, line 2: there is no image"):
+        read_dataset(".")
+
+
+def test_imagej_measures_a_calibrated_image_in_its_units(put):
+    tifffile.imwrite("a.tif", np.zeros((64, 120), np.uint8), imagej=True, resolution=(2, 2), metadata={"unit": "um"})
+    with pytest.raises(LineamentError, match="physical units"):
+        read_dataset(put("a.txt", "5.25 4.25\n50.25 4.25\n15.25 20.25"))
+    assert len(read_dataset(put("a.txt", "10.4 8.5\n100.5 8.5\n30.5 40.5"))) == 1

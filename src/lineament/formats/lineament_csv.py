@@ -116,7 +116,8 @@ def _read(document: Document) -> Iterator[Entry]:
     hidden, box = _columns(count, "hidden"), BOX_COLUMNS if column.keys() >= set(BOX_COLUMNS) else ()
     rows = list(table.rows())
     # A table of the user's own may have a column of that title for other names.
-    has_names = "names" in column and any(len(names_in(values[column["names"]])) == count for _, values in rows)
+    lengths = {len(names_in(values[column["names"]])) for _, values in rows} if "names" in column else {0}
+    has_names = "names" in column and (count in lengths or lengths == {0})
     others = ["object", "scale", "checksum", "specimen", *["names"] * has_names, *hidden, *box]
     pass_over_columns(table, (column[name] for name in used + others if name in column))
     # Fits with no checksums may have been corrected or not, and must not flatter the error of a model.

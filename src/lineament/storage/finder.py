@@ -1,5 +1,6 @@
 """Finding the images that a label or box file names."""
 
+import itertools
 import math
 import os
 import posixpath
@@ -27,11 +28,18 @@ class Mention(NamedTuple):
     name: str
     is_sidecar: bool = False
     """Whether the file is about this image alone."""
+    file: Path | None = None
 
     @property
-    def claimant(self) -> object:
-        """The folder that it seems to mean."""
-        return self.folder if self.is_sidecar else posixpath.dirname(self.name.replace("\\", "/")).casefold()
+    def claims(self) -> list[tuple[object, object]]:
+        """Each group of names that it competes with for an image, and the folder that it seems to mean there.
+
+        The paths of one file compete, and so do all that give no folder, each for the folder of its own file.
+        """
+        folder = posixpath.dirname(self.name.replace("\\", "/")).casefold()
+        if self.is_sidecar:
+            return [(None, self.folder)]
+        return [(self.file or self.folder, folder), *[(None, self.folder)] * (not folder)]
 
 
 class Match(NamedTuple):
@@ -121,37 +129,19 @@ class ImageFinder:
     def find(self, mentions: Iterable[Mention]) -> dict[Mention, Match]:
         """The match for each mention. An image goes only to the path that names it best."""
         pages = {mention: split_page(mention.name) for mention in mentions}
-        matches = self._find_files([mention._replace(name=str(file)) for mention, (file, _) in pages.items()])
+        files = {mention: mention._replace(name=file) for mention, (file, _) in pages.items()}
+        # A file whose other images lie beside it means its own folder by a bare name.
+        bare = (file for file in files.values() if not _SLASH.search(file.name))
+        homes = {file.folder for file in bare if self._exactly(file.folder / file.name).images}
+        matches = _settled({file: self._first(file, file.folder in homes) for file in files.values()})
         found = {}
-        for mention, (file, page) in pages.items():
-            match = matches[mention._replace(name=str(file))]
-            found[mention] = (
-                match._replace(images=[page_path(image, page) for image in match.images]) if page else match
-            )
+        for mention, (_, page) in pages.items():
+            match = matches[files[mention]]
+            found[mention] = match._replace(images=[page_path(image, page) for image in match.images])
         return found
 
-    def _find_files(self, mentions: list[Mention]) -> dict[Mention, Match]:
-        # A file whose other images lie beside it means its own folder by a bare name.
-        homes = {
-            folder for folder, name, _ in mentions if not _SLASH.search(name) and self._exactly(folder / name).images
-        }
-        matches = {
-            mention: next(
-                (match for match in self._attempts(mention, mention.folder in homes) if match.images), Match()
-            )
-            for mention in dict.fromkeys(mentions)
-        }
-        place = cache(identity)
-        claims: dict[str, dict[object, float]] = defaultdict(dict)  # for each image, how well each folder names it
-        for mention, match in matches.items():
-            for strengths in (claims[place(image)] for image in match.images):
-                strengths[mention.claimant] = max(strengths.get(mention.claimant, 0), match.strength)
-        best = {image: (top := max(each.values()), [*each.values()].count(top)) for image, each in claims.items()}
-        for mention, (images, strength, _) in matches.items():
-            images = [image for image in images if claims[place(image)][mention.claimant] == best[place(image)][0]]
-            is_contested = any(top < math.inf and count > 1 for top, count in (best[place(image)] for image in images))
-            matches[mention] = Match(images, strength, is_contested)
-        return matches
+    def _first(self, mention: Mention, is_home: bool) -> Match:
+        return next((match for match in self._attempts(mention, is_home) if match.images), Match())
 
     def _attempts(self, mention: Mention, is_home: bool) -> Iterator[Match]:
         written = mention.name.replace("\\", "/")
@@ -204,6 +194,27 @@ class ImageFinder:
     @cached_property
     def _among_given(self) -> _Index:
         return _Index(self._given)
+
+
+def _settled(matches: dict[Mention, Match]) -> dict[Mention, Match]:
+    """Take each image from the folders that a rival names better, and mark those that it names as well."""
+    place = cache(identity)
+    strengths: dict[tuple[str, object], dict[object, float]] = defaultdict(dict)
+    for mention, match in matches.items():
+        for image, (group, folder) in itertools.product(match.images, mention.claims):
+            rivals = strengths[place(image), group]
+            rivals[folder] = max(rivals.get(folder, 0), match.strength)
+    best = {key: (top := max(rivals.values()), [*rivals.values()].count(top)) for key, rivals in strengths.items()}
+    settled = {}
+    for mention, match in matches.items():
+        images, is_contested = [], False
+        for image in match.images:
+            keys = {(place(image), group): folder for group, folder in mention.claims}
+            if all(strengths[key][folder] == best[key][0] for key, folder in keys.items()):
+                images.append(image)
+                is_contested |= any(best[key][0] < math.inf and best[key][1] > 1 for key in keys)
+        settled[mention] = Match(images, match.strength, is_contested)
+    return settled
 
 
 def _undisputed(match: Match, folders: Sequence[str], root: Path | None = None) -> Match:

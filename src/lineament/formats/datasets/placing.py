@@ -24,13 +24,19 @@ _CORNER, _CORNER_IF_SCALED = 1 / 32, 1 / 8
 
 def find_images(labels: Sequence[Label], finder: ImageFinder) -> list[Match]:
     mentions = [_mentions(label) for label in labels]
-    matches = finder.find(mention for choices in mentions for mention in choices)
+    pairs = list(zip(labels, mentions, strict=True))
+    # A fit and a label may well be of one image, so they are no rivals for it.
+    searches = {
+        checked: finder.find(each for label, choices in pairs if label.entry.checked == checked for each in choices)
+        for checked in (False, True)
+    }
     found = []
-    for label, choices in zip(labels, mentions, strict=True):
+    for label, choices in pairs:
+        matches = searches[label.entry.checked]
         match = next((matches[mention] for mention in choices if matches[mention].images), Match())
         if label.is_sidecar and label.entry.image and match.images and match.images[0].stem != label.file.stem:
             # A label file that was copied for another image still names the first.
-            beside = matches[Mention(label.file.parent, f"./{label.file.stem}", True)].images
+            beside = matches[choices[-1]].images
             is_rival = bool(beside) and identity(match.images[0]) not in map(identity, beside)
             match = match._replace(images=[*match.images, *beside]) if is_rival else match
         found.append(match)
@@ -46,7 +52,7 @@ def _mentions(label: Label) -> list[Mention]:
         folder = posixpath.dirname(entry.image.replace("\\", "/"))
         names = [*filter(None, names), *(posixpath.join(folder, name) for name in own)]
         names += [f"./{stem}"] * bool(entry.image)
-    return [Mention(label.file.parent, name, label.is_sidecar) for name in names]
+    return [Mention(label.file.parent, name, label.is_sidecar, label.file) for name in names]
 
 
 def image_name(label: Label) -> str:
@@ -74,9 +80,10 @@ def placed(label: Label, image: Path, count: int) -> Sample:
     sample = _sample(entry, image, points, box, entry.scale if entry.scale is not None else picture.scale)
     known = sample.points[~np.isnan(sample.points[:, 0])]
     if len(known) > 2 and ((known.max(axis=0) < 0) | (known.min(axis=0) > size)).any():
-        is_negated = (np.nanmax(np.asarray(entry.points)[:, 1]) < 0) and not coordinates.extent
-        cause = ": its y is negative, where pixels count from an edge of the image" * bool(is_negated)
-        raise LineamentError(f"every point lies off {image}, which is {size[0]} x {size[1]}{cause}")
+        cause = "they are not in its pixels, or they are for another image"
+        if np.nanmax(np.asarray(entry.points)[:, 1]) < 0:
+            cause = "y is negative, where pixels count from an edge of the image"
+        raise LineamentError(f"every point lies off {image}, which is {size[0]} x {size[1]}: {cause}")
     return sample
 
 
@@ -110,20 +117,26 @@ def in_physical_units(labelled: Iterable[tuple[Label, Path]]) -> dict[object, st
     messages: dict[object, str] = {}
     for origin, group in groups.items():
         first, image = group[0]
-        share = _CORNER_IF_SCALED if first.format.may_be_scaled else _CORNER
         values = np.concatenate([label.entry.points for label, _ in group])
         values = values[np.isfinite(values).all(axis=1)]
         if len(values) < 3 or not (values % 0.5).any():  # clicks are whole pixels
             continue
         try:
-            if any(np.nanmax(np.abs(label.entry.points)) > share * max(Picture(path).size) for label, path in group):
+            if not all(_is_in_corner(label, Picture(path)) for label, path in group):
                 continue
         except LineamentError:  # which is told with its label
             continue
         width, height = Picture(image).size
         messages[origin] = (
             f"{first.file}: the points are in physical units such as millimetres, or aligned, and not in pixels: no"
-            f" coordinate is over {np.abs(values).max():g}, and {image} is {width} x {height}. Use the file as it was"
-            " digitised, before any scale was applied"
+            f" coordinate is over {np.abs(values).max():g}, and {image} is {width} x {height}. Use the points as they"
+            " were placed, before any scale was applied"
         )
     return messages
+
+
+def _is_in_corner(label: Label, picture: Picture) -> bool:
+    share = _CORNER_IF_SCALED if label.format.may_be_scaled else _CORNER
+    if label.format.name == "imagej" and picture.scale:  # it measures a calibrated image in millimetres or microns
+        share = max([share, *(side for side in (picture.scale, 1000 * picture.scale) if side < 1)])
+    return bool(np.nanmax(np.abs(label.entry.points)) <= share * max(picture.size))
