@@ -235,6 +235,7 @@ def test_points_are_named_from_a_list_or_a_file(put, run):
     assert run("convert a.pts --point-names c,b,a -o a.json")[0] == 0
     data = read_dataset("a.json", point_names=["a", "b", "c"])
     assert (data.names, data.points.tolist()) == (("a", "b", "c"), [SHAPE[::-1].tolist()])
+    assert read_dataset(put("b.json", coco(("wing", 3))), point_names="x,y,z").names == ("x", "y", "z")
     for names, message in (("a,b", "2 point names are given"), ("a,a,b", "the name 'a'"), ("gone", "No such file")):
         with pytest.raises(LineamentError, match=message):
             read_dataset("a.pts", point_names=names)

@@ -17,7 +17,9 @@ def with_names(entries: Sequence[Entry], given: Sequence[str]) -> list[Entry]:
     declared = (entry.names for entry in entries if entry.ordered and not all(map(str.isdecimal, entry.names)))
     if not (names := given or next(declared, ())):
         return list(entries)
-    by_number = dict(zip(numbered(len(names)), names, strict=True))
+    used = {name for entry in entries for name in entry.names}
+    first = int(str(len(names)) in used and "0" not in used)  # they count from 1 if they reach their own number
+    by_number = {str(number): name for number, name in enumerate(names, first)}
     named = []
     for entry in entries:
         if entry.names and by_number.keys() >= set(entry.names) and set(names).isdisjoint(entry.names):
