@@ -9,7 +9,7 @@ from PIL import Image
 import lineament as lm
 from lineament.batch import Result, review
 from lineament.evaluation.errors import measure
-from lineament.evaluation.evaluating import Evaluation
+from lineament.evaluation.result import Evaluation
 from lineament.plotting.drawing import HIDDEN_COLOUR, close_up
 from lineament.plotting.ellipses import ellipse_outlines
 
@@ -96,7 +96,7 @@ def test_a_report_is_self_contained_and_keeps_names_as_text(model, test_set, tmp
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert page.is_plain()
     assert all(words in page.text for words in (f"{MARKUP}11", "blind", "not found", "Mode 1"))
-    assert len(page.addresses) == 6
+    assert len(page.addresses) == 7
     for shown in (Page(named._repr_html_()), Page(model.fit(test_set[0].image)._repr_html_())):
         assert shown.is_plain()
         assert "svg" in shown.tags

@@ -4,7 +4,6 @@ A true point that is NaN was not labelled and counts nowhere. A predicted shape 
 found, and each of its points is taken to be off by the object's size.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,18 +12,6 @@ from numpy.typing import ArrayLike
 from lineament.errors import LineamentError
 from lineament.evaluation.faces import FACE_INTERIOR, OUTER_EYE_CORNERS, are_faces
 from lineament.shapes.boxes import FAILURE, size_of
-
-COLUMNS = {
-    "objects": ("Objects", ","),
-    "found": ("Found", ","),
-    "median": ("Median", ".4f"),
-    "mean": ("Mean", ".4f"),
-    "std": ("Std", ".4f"),
-    "failed": ("Failed", ".1%"),
-    "nme": ("NME", ".2f"),
-    "coverage": ("In 90% ellipse", ".1%"),
-    "auc": ("AUC", ".3f"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +71,6 @@ def measure(predicted: ArrayLike, truth: ArrayLike) -> Accuracy:
         raise LineamentError("no object has enough labelled points to measure an error")
     errors.flags.writeable = point_errors.flags.writeable = False
     return Accuracy(errors, point_errors, _nme(distances, truth) if face else None)
-
-
-def figure_table(figures: Mapping[str, Mapping[str, float]]) -> list[list[str]]:
-    """A row of headings, then a row of text for each model's figures."""
-    shown = {key: column for key, column in COLUMNS.items() if any(key in row for row in figures.values())}
-    return [["Model", *(heading for heading, _ in shown.values())]] + [
-        [name, *(format(row[key], form) if key in row else "-" for key, (_, form) in shown.items())]
-        for name, row in figures.items()
-    ]
 
 
 def nearest(candidates: np.ndarray, shape: np.ndarray) -> int:

@@ -8,13 +8,14 @@ from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
 
 from lineament.errors import LineamentError
-from lineament.evaluation.curves import plot_curves
-from lineament.evaluation.errors import figure_table, known_mean
-from lineament.evaluation.evaluating import Evaluation
+from lineament.evaluation.curves import cumulative_curve, plot_curves
+from lineament.evaluation.errors import known_mean
+from lineament.evaluation.result import Evaluation
+from lineament.evaluation.tables import figure_table, landmark_table, unit_of
 from lineament.plotting.charts import chart, line_style, new_axes
 from lineament.plotting.notebook import modes_html, point_name
 from lineament.plotting.pages import Card, gallery, namer, write_page
-from lineament.plotting.sketch import GREY, Sketch
+from lineament.plotting.sketch import GREY, MOST_NAMES, Sketch
 from lineament.shapes.boxes import FAILURE
 
 WORST_FITS = 12
@@ -42,7 +43,8 @@ def write_report(
             "colour": line_style(index)["color"],
             "facts": evaluation.model.describe(),
             "landmarks": _landmarks(evaluation, point_errors[name], largest),
-            "worst_points": _worst_points(evaluation, point_errors[name]),
+            "points": landmark_table(evaluation),
+            "notes": evaluation.notes,
             "worst_fits": gallery(_worst_fits(evaluation), name_of, evaluation.model.outlines, jobs),
             "modes": modes_html(evaluation.model.shape_model, evaluation.model.outlines, MODES),
         }
@@ -51,9 +53,10 @@ def write_report(
     write_page(
         path,
         "evaluation.html",
-        table=figure_table({name: evaluation.figures() for name, evaluation in named.items()}),
+        table=figure_table(named),
         faces=any(evaluation.nme is not None for evaluation in named.values()),
         curves=chart(curves),
+        distances=_distance_chart(named),
         coverage=_coverage_chart(named),
         reliability=_reliability_chart(named),
         models=models,
@@ -65,34 +68,54 @@ def _point_errors(evaluation: Evaluation) -> np.ndarray:
 
 
 def _landmarks(evaluation: Evaluation, errors: np.ndarray, largest: float) -> str:
-    model, mean = evaluation.model, evaluation.model.shape_model.mean
-    sketch = Sketch(mean)
+    model, mean, names = evaluation.model, evaluation.model.shape_model.mean, evaluation.names
+    sketch = Sketch(mean, tight=True)
     sketch.lines((mean[list(outline)] for outline in model.outlines), GREY, width=0.4)
-    widest = min(7, 40 / len(mean) ** 0.5)
+    widest = min(5, 28 / len(mean) ** 0.5)
     for index in np.argsort(-errors):
-        title = f"point {point_name(model.names, index)}: {errors[index]:.4f}"
+        title = f"point {point_name(names, index)}: {errors[index]:.4f}"
         if np.isnan(share := errors[index] / largest):
-            sketch.dot(mean[index], 1, GREY, f"point {point_name(model.names, index)}: not measured")
+            sketch.dot(mean[index], 1, GREY, f"point {point_name(names, index)}: not measured")
         else:
             colour = colors.to_hex(colormaps["YlOrRd"](0.2 + 0.8 * share))
             sketch.dot(mean[index], max(widest * share, 0.8), colour, title)
-    for index in range(len(mean)) if len(mean) <= 30 else np.argsort(-errors)[:WORST_POINTS]:
-        sketch.label(mean[index], str(index), max(widest * 1.1, 5))
-    return sketch.svg("The mean shape, with each point as large as its error", 360)
-
-
-def _worst_points(evaluation: Evaluation, errors: np.ndarray) -> list[tuple[str, float]]:
-    worst = np.argsort(-errors)[:WORST_POINTS]
-    return [(point_name(evaluation.model.names, index), errors[index]) for index in worst if np.isfinite(errors[index])]
+    labelled = range(len(mean)) if len(mean) <= MOST_NAMES else np.argsort(-errors)[:WORST_POINTS]
+    texts = [(names[index] if names else str(index)) * (index in labelled) for index in range(len(mean))]
+    sketch.labels(mean, texts, 5, np.fmax(widest * errors / largest, 1))
+    return sketch.svg("The mean shape, with each point as large as its error", 480)
 
 
 def _worst_fits(evaluation: Evaluation) -> list[Card]:
-    cards = []
-    for index in np.argsort(-evaluation.errors)[: min(WORST_FITS, evaluation.objects)]:
-        sample, fit = evaluation.data[int(index)], evaluation.fits[index]
-        caption = f"error {evaluation.errors[index]:.4f}, confidence {fit.confidence:.2f}" if fit.found else "not found"
+    cards, worst_errors = [], np.fmax.reduce(evaluation.point_errors, axis=1) + 0 * evaluation.errors
+    for index in np.argsort(-worst_errors)[: min(WORST_FITS, evaluation.objects)].tolist():
+        sample, fit, caption = evaluation.data[index], evaluation.fits[index], "not found"
+        if fit.found:
+            point = int(np.nanargmax(evaluation.point_errors[index]))
+            distance = evaluation.distances[index, point]
+            off = f"{distance:.3g} {unit_of(evaluation)} off" if np.isfinite(distance) else "worst"
+            caption = f"point {evaluation.names[point] if evaluation.names else point} is {off}; "
+            caption += f"error {evaluation.errors[index]:.4f}, confidence {fit.confidence:.2f}"
         cards.append(Card(sample.image, fit, caption, sample.points))
     return cards
+
+
+def _distance_chart(named: Mapping[str, Evaluation]) -> str:
+    """Empty unless the models' distances have one unit."""
+    first, found = next(iter(named.values())), [each.distances[np.isfinite(each.distances)] for each in named.values()]
+    if len(set(map(unit_of, named.values()))) > 1 or not sum(map(len, found)):
+        return ""
+    axes = new_axes()
+    limit = max(1.1 * np.quantile(np.concatenate(found), 0.98), 1.5 * (first.tolerance or 1e-3))
+    for index, evaluation in enumerate(named.values()):
+        thresholds = np.linspace(0, limit, 300)
+        axes.plot(thresholds, cumulative_curve(evaluation.distances, thresholds), **line_style(index))
+    if first.tolerance:
+        axes.axvline(first.tolerance, color=GREY, linewidth=1, linestyle="--")
+    axes.set(
+        xlim=(0, limit), ylim=(0, 1.005), xlabel=f"Distance, in {unit_of(first)}", ylabel="Points within that distance"
+    )
+    axes.yaxis.set_major_formatter("{x:.0%}")
+    return chart(axes)
 
 
 def _coverage_chart(named: Mapping[str, Evaluation]) -> str:
