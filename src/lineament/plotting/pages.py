@@ -45,16 +45,16 @@ def namer(images: Iterable[ImageSource]) -> Callable[[ImageSource], str]:
 
 
 def gallery(
-    cards: Sequence[Card], name_of: Callable[[ImageSource], str], outlines: Outlines, jobs: int | None
+    cards: Sequence[Card], name_of: Callable[[ImageSource], str], outlines: Outlines, jobs: int | None, side: int = 520
 ) -> list[dict[str, str]]:
     """The name, caption and picture of each card."""
 
     def shown(card: Card) -> dict[str, str]:
         name, file, ellipses = name_of(card.image), io.BytesIO(), card.truth is None
         try:
-            picture = close_up(card.image, card.fit, truth=card.truth, side=520, ellipses=ellipses, outlines=outlines)
-        except LineamentError as error:  # the image has gone since it was fitted
-            return {"name": name, "caption": str(error), "picture": ""}
+            picture = close_up(card.image, card.fit, truth=card.truth, side=side, ellipses=ellipses, outlines=outlines)
+        except LineamentError as error:  # the image has gone, or labels came without it
+            return {"name": str(error), "caption": card.caption, "picture": ""}
         picture.save(file, "JPEG", quality=80)
         return {"name": name, "caption": card.caption, "picture": data_address(file, "jpeg")}
 
