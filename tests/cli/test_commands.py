@@ -158,6 +158,8 @@ def test_drawings_keep_equal_names_apart_and_are_not_fitted_next_time(run):
         (f"{FIT} --boxes labels.csv", "labels.csv: a box file"),
         (f"{FIT} --boxes boxes.csv --all", "does not go with"),
         ("train labels.csv -o labels.csv", "one of the inputs"),
+        ("train labels.csv -o photos/0.png", "one of the inputs"),
+        ("train labels.csv -o boxes.csv", "no earlier model"),
         ("train labels.csv -o photos", "it is a folder"),
         ("train labels.csv -o m --method magic", "no method 'magic'"),
         ("train labels.csv -o m --level 2", "no option --level;"),

@@ -129,6 +129,13 @@ def test_boxes_are_kept_and_a_scale_that_cannot_be_is_named(run, test_set):
     assert "cannot hold the scale" in run(f"{FIT} --scale 2 -o out --to pts").err
 
 
+def test_everywhere_reaches_the_search(run, monkeypatch):
+    asked = []
+    monkeypatch.setattr(lm.Model, "find", lambda model, image, everywhere=False: asked.append(everywhere) or [])
+    assert run(f"{FIT} --all").status == run(f"{FIT} --all --everywhere").status == 0
+    assert asked == [False, False, True, True]
+
+
 def test_only_checked_labels_are_skipped(run):
     data = lm.read_dataset("labels.csv")
     lm.write_dataset(lm.Dataset([*data[:7], replace(data[7], checked=False)]), "some.csv")

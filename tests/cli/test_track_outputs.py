@@ -1,6 +1,7 @@
 """What `track` replaces, and what it passes on."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,12 @@ def test_a_stack_keeps_its_scale_and_corrections_are_never_replaced(run):
     Path("a.csv").write_text(corrected := whole.replace(column("x_0")[0], "1.5"))
     assert "--force" in run(TRACK).err
     assert Path("a.csv").read_text() == corrected
+
+
+def test_tracks_keep_the_points_names(run, model):
+    replace(model, names=tuple("abcdefghijkl")).save("leaf.lineament")
+    run(TRACK)
+    assert column("names") == ["a|b|c|d|e|f|g|h|i|j|k|l"] * 3
 
 
 def test_rows_have_the_frames_own_numbers(run, monkeypatch):

@@ -53,14 +53,15 @@ class Outputs(ExitStack):
         place, is_folder, files = path.resolve(), files is not None, [path] if files is None else list(files)
         folder = place if is_folder else place.parent
         self._folders.update(_key(above) for above in (folder, *folder.parents) if not above.is_file())
+        if path.is_dir() and not is_folder:
+            raise LineamentError(f"{path}: cannot be written: it is a folder")
         keys = {_key(file): file for file in files}
         if shared := keys.keys() & self._files:
             raise LineamentError(f"{keys[shared.pop()]}: two outputs of this run would be this one file")
         self._files.update(keys)
         if not self._files.isdisjoint(self._folders):
-            cause = "it is a folder" if path.is_dir() and not is_folder else "one name would be a file and a folder"
-            raise LineamentError(f"{path}: cannot be written: {cause}")
-        check_writable(path, is_folder=is_folder)
+            raise LineamentError(f"{path}: cannot be written: one name would be a file and a folder")
+        _check_writable(path, folder)
         # Runs that fill one folder with different files, as the jobs of an array do, take different locks.
         names = [os.path.relpath(file, path) for file in files] if is_folder else [place.name]
         self.enter_context(locked(path, folder, names))
@@ -229,21 +230,13 @@ def _key(path: str | os.PathLike[str]) -> object:
     return os.path.realpath(path).casefold()
 
 
-def check_writable(path: Path | None, *, is_folder: bool = False) -> None:
-    """Fail now, and leave no trace, if writing to `path` would fail after the work is done."""
-    if path is None:
-        return
-    if path.is_dir() and not is_folder:
-        raise LineamentError(f"{path}: cannot be written: it is a folder")
-    if not is_stream(path):
-        place = path.resolve()
-        nearest = next(folder for folder in [*[place] * is_folder, *place.parents] if folder.exists())
-        if not nearest.is_dir():
-            raise LineamentError(f"{path}: cannot be written: {nearest} is not a folder")
-        try:
-            tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise LineamentError(f"{path}: cannot be written: {error.strerror}") from error
+def _check_writable(path: Path, folder: Path) -> None:
+    """Fail now, and leave no trace, if a file cannot be made in `folder`."""
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    if not nearest.is_dir():
+        raise LineamentError(f"{path}: cannot be written: {nearest} is not a folder")
+    with _told(path):
+        tempfile.TemporaryFile(dir=nearest).close()
 
 
 def is_stream(path: Path) -> bool:

@@ -50,7 +50,7 @@ def track_to_files(
     ids: set[int] = set()
     frames = empty = 0
     scale = [str(video.scale)] if video.scale else []
-    names = header(model.point_count, covariance, tracking=True) + ["scale"] * len(scale)
+    titles = header(model.point_count, covariance, tracking=True) + ["scale"] * len(scale)
     with ExitStack() as stack:
         add = None
         if draw:
@@ -61,7 +61,7 @@ def track_to_files(
         try:
             for shot in itertools.chain([first], shots):
                 frame = tracker.update(shot.grey(), shot.time, () if frames else boxes)
-                columns = [] if frames else [names]
+                columns = [] if frames else [titles]
                 rows = _rows(frame, shot.index, model.point_count, covariance)
                 file.write(csv_text([*columns, *(cells + scale for cells in rows)]))
                 frames, empty, last = frames + 1, empty + (not frame.fits), shot
