@@ -52,6 +52,10 @@ class VideoFrame:
             frame.colorspace = BT2020
         frame.color_trc = UNSPECIFIED  # levels are taken as they are, and FFmpeg would refuse some curves
 
+    def pixels(self, colour: bool) -> np.ndarray:
+        """What a model is given. Grey takes no conversion, so colour is only for a model that reads it."""
+        return self.rgb() if colour else self.grey()
+
     def grey(self) -> np.ndarray:
         """(height, width) uint8, or uint16 if the video is deeper."""
         frame, format = self._frame, self._frame.format
@@ -87,6 +91,9 @@ class PageFrame:
     picture: Picture
     index: int
     time: float
+
+    def pixels(self, colour: bool) -> np.ndarray:
+        return self.picture.pixels(colour=colour)[0]
 
     def grey(self) -> np.ndarray:
         """(height, width), in the page's own type and range."""

@@ -50,8 +50,8 @@ def track(
     if isinstance(frames, str | os.PathLike):
         from lineament.storage.video import Video
 
-        video = Video(frames, fps=fps)
-        return run(((shot.index, shot.time, shot.grey()) for shot in video), video.length)
+        video, colour = Video(frames, fps=fps), bool(model.fitter.channels)
+        return run(((shot.index, shot.time, shot.pixels(colour)) for shot in video), video.length)
     if is_one_image(frames) or not isinstance(frames, Iterable):
         what = "one image" if is_one_image(frames) else type(frames).__name__
         raise LineamentError(f"tracking takes a video's path or an iterable of frames, not {what}")
