@@ -40,10 +40,9 @@ def whole_set(data: Path, name: str) -> Dataset:
     return read(data, f"{name}/train") + read(data, f"{name}/test")
 
 
-def correct(session: Session, image: int, truth: np.ndarray) -> Object:
+def correct(session: Session, image: int, each: Object, truth: np.ndarray) -> Object:
     """Move the worst point while any is beyond the tolerance. With no proposal, begin as the page asks."""
     ids, judge = session.work.scheme.ids, session.learner.judge
-    each = next(iter(session.sheet(image).annotation.objects), Object())
     while True:
         errors = np.linalg.norm(each.points(ids) - truth, axis=1) / size_of(truth)
         if np.isnan(errors).any():  # the point that is furthest from those that are placed
@@ -68,12 +67,13 @@ def effort(data: Path, name: str, growth: float, jobs: int | None) -> list[objec
         session = Session(work, Learner(work, growth=growth, threads=jobs))
         while (image := session.next_image()) is not None:
             truth = truths[str(work.images[image])]
-            each = correct(session, image, truth)
+            proposal = session.sheet(image).annotation
+            each = correct(session, image, next(iter(proposal.objects), Object()), truth)
             placed.append(sum(mark.placed for mark in each.marks.values()))
-            risks.append(session.learner.assessments[image].risk if session.learner.judge else 1)
+            risks.append(session.chance(proposal.shown.risk) if proposal.shown else 1)
             errors.append(np.linalg.norm(each.points(work.scheme.ids) - truth, axis=1).mean() / size_of(truth))
-            accepted = Annotation(objects=[Object(marks=each.marks, checked=True)], verdict="accepted")
-            work.write({key_of(image): accepted})
+            objects = [Object(marks=each.marks, checked=True)]
+            work.write({key_of(image): Annotation(objects=objects, verdict="accepted", shown=proposal.shown)})
             while work.pending() and session.learner.step():
                 pass
             assert not session.learner.problem, session.learner.problem

@@ -6,7 +6,7 @@ from PIL import Image
 
 import lineament as lm
 from lineament.labelling import jobs
-from lineament.labelling.documents import Annotation, Point, Scheme, Settings
+from lineament.labelling.documents import Annotation, Mark, Object, Point, Scheme, Settings
 from lineament.labelling.learner import FEW, Learner
 from lineament.labelling.variety import look_of, most_varied
 from lineament.labelling.work import key_of
@@ -124,6 +124,20 @@ def test_later_the_worst_image_is_next_and_the_forecast_follows_the_tolerance(op
     assert "leaf8.png" in job.session.sheet(job.ids["leaf8.png"]).problem
     assert corrections == pytest.approx([6, 1], abs=0.2)
     assert job.session.forecast().error == model.record.held_out_mean
+
+
+def test_corrections_that_the_model_did_not_foresee_raise_the_forecast(open_job, model_path):
+    job = open_job(given=model_path)
+    job.work.write({"settings": Settings(tolerance=0.2)})
+    job.catch_up()
+    assert job.session.forecast().corrections < 0.1
+    for image, move in zip((1, 2, 3), (0, 5, 30), strict=True):
+        shown = job.session.sheet(image).annotation
+        marks = shown.objects[0].marks | {"3": Mark(at=np.add(shown.objects[0].marks["3"].at, (0, move)))}
+        objects = [Object(marks=marks, checked=True)]
+        job.work.write({key_of(image): shown.model_copy(update={"objects": objects, "verdict": "accepted"})})
+    forecast = job.session.forecast()
+    assert (forecast.trials, forecast.corrections) == (3, pytest.approx(9 / 4, abs=0.1))
 
 
 def test_a_review_of_labels_begins_with_the_wrong_one_and_moves_nothing(open_job, photos, truths):

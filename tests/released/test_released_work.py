@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import lineament as lm
@@ -43,6 +44,7 @@ def test_work_of_format_1(tmp_path):
         (fit,) = work.annotation(4).objects
         assert (fit.checked, fit.box, fit.specimen) == (False, (1, 2, 30, 60), "A-17")
         assert [each.mirrored for each in work.annotation(1).objects] == [False, True]
+        assert work.summary(1).trial == pytest.approx((0.5, 3 / 29.75))
         assert save_on_leaving(session, places, False, print) == []  # it was last saved with fits
         data = lm.read_dataset(save(session, places, "coco", with_fits=False).files)
         scales = [sample.scale for sample in lm.read_dataset(save(session, places, "csv", with_fits=False).files)]

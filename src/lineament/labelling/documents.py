@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lineament.dataset import MAX_POINTS, Sample
-from lineament.shapes.boxes import MAX_COORDINATE
+from lineament.shapes.boxes import MAX_COORDINATE, size_of
 
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Place = tuple[Coordinate, Coordinate]
@@ -116,6 +116,14 @@ class Object(Document):
         return points
 
 
+class Shown(Document):
+    """What the model proposed for an image, against which its forecasts are judged."""
+
+    risk: float
+    """The probability that it gave to a correction."""
+    objects: list[dict[str, Place]]
+
+
 class Annotation(Document):
     """All that is known of one image."""
 
@@ -123,6 +131,18 @@ class Annotation(Document):
     verdict: Literal["open", "accepted", "skipped"] = "open"
     scale: Scale | None = None
     """Physical units a pixel."""
+    shown: Shown | None = None
+
+    @property
+    def correction(self) -> float:
+        """The furthest that a point is from where it was shown, in object sizes. 1 if an object came or went."""
+        if not self.shown or len(self.shown.objects) != len(self.objects):
+            return 1.0
+        furthest = 0.0
+        for shown, each in zip(self.shown.objects, self.objects, strict=True):
+            if shown and (size := size_of(points := each.points(list(shown)))) > 0:
+                furthest = max(furthest, np.nanmax(np.linalg.norm(points - [*shown.values()], axis=1)) / size)
+        return float(furthest)
 
 
 class Settings(Document):

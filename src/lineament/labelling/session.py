@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lineament.errors import LineamentError
 from lineament.labelling import jobs
-from lineament.labelling.documents import Annotation
+from lineament.labelling.documents import Annotation, Shown
 from lineament.labelling.learner import FEW, Learner
 from lineament.labelling.proposer import Proposer
 from lineament.labelling.variety import most_varied
@@ -17,6 +17,8 @@ from lineament.storage.images import Picture
 
 OPEN_PICTURES = 3
 """Decoded images that are kept: the one on show, the next, and the last."""
+RECENT = 30
+"""A forecast is corrected by so many of the last accepted images. Earlier ones met a worse model."""
 
 
 class Sheet(NamedTuple):
@@ -35,6 +37,8 @@ class Forecast(NamedTuple):
     """How many of the pending images probably have a point beyond the tolerance."""
     error: float | None
     """The model's mean held-out error, in object sizes."""
+    trials: int
+    """On how many accepted proposals the forecast has been tried."""
 
 
 class Session:
@@ -64,7 +68,10 @@ class Session:
         if not assessment or assessment.revision != revision:
             assessment = jobs.assess(judge, self.picture(image), revision, stored)
             self.learner.note({image: assessment})
-        return Sheet(stored.model_copy(update={"objects": assessment.objects}), revision, assessment.problem)
+        objects = assessment.objects
+        places = [{id: mark.at for id, mark in each.marks.items() if mark.at} for each in objects]
+        shown = Shown(risk=assessment.risk, objects=places)
+        return Sheet(stored.model_copy(update={"objects": objects, "shown": shown}), revision, assessment.problem)
 
     def next_image(self, after: int | None = None) -> int | None:
         """Unfinished images first. Then those unlike the ones seen while there are few, and later the worst."""
@@ -87,8 +94,22 @@ class Session:
         pending, assessments, judge = self.work.pending(), self.learner.assessments.copy(), self.learner.judge
         risks = [assessments[image].risk for image in pending if image in assessments]
         fresh = sum(self.learner.assessment(image, judge) is not None for image in pending)
-        corrections = sum(risks) * len(pending) / len(risks) if risks else None if pending else 0.0
-        return Forecast(len(pending), fresh, corrections, judge.proposer.model.record.held_out_mean if judge else None)
+        corrections = len(pending) * self.chance(sum(risks) / len(risks)) if risks else None if pending else 0.0
+        error = judge.proposer.model.record.held_out_mean if judge else None
+        return Forecast(len(pending), fresh, corrections, error, len(self._trials()))
+
+    def chance(self, risk: float) -> float:
+        """The model's risk of a correction, raised by the share of recent images that took an unforeseen one.
+
+        It is calibrated on labels that are mostly its own accepted proposals, and so it trusts itself too much.
+        """
+        trials = self._trials()
+        foreseen = sum(risk for risk, _ in trials)
+        corrected = sum(correction > self.work.settings.tolerance for _, correction in trials)
+        return risk + (1 - risk) * max(corrected - foreseen, 0) / (len(trials) - foreseen + 1)
+
+    def _trials(self) -> list[tuple[float, float]]:
+        return [summary.trial for summary in self.work.checked().values() if summary.trial][-RECENT:]
 
     def scale(self, image: int, annotation: Annotation) -> float | None:
         """The image's own ruler, or the one for all images, or what its file says."""

@@ -38,6 +38,8 @@ class Summary(NamedTuple):
     """The points that every object has, or is said to lack."""
     checksum: int = 0
     """Of the checked objects."""
+    trial: tuple[float, float] | None = None
+    """For an accepted proposal: the risk that it was given, and the correction that it took."""
 
     @staticmethod
     def of(annotation: Annotation, revision: int, writer: str) -> "Summary":
@@ -55,7 +57,8 @@ class Summary(NamedTuple):
         labelled = tuple({id for each in checked or objects for id, m in each.marks.items() if m.at and not m.missing})
         marked = frozenset.intersection(*(frozenset(each.marks) for each in objects)) if objects else frozenset()
         checksum = zlib.crc32(repr(sorted(places)).encode())
-        return Summary(revision, state, len(objects), len(checked), labelled, marked, checksum)
+        trial = (annotation.shown.risk, annotation.correction) if annotation.shown and state == "checked" else None
+        return Summary(revision, state, len(objects), len(checked), labelled, marked, checksum, trial)
 
 
 UNTOUCHED = Summary()

@@ -9,6 +9,7 @@ export const COLOURS = {
   proposed: colour("proposed"),
   doubtful: colour("doubtful"),
   missing: colour("muted"),
+  join: "#c3a6ff", // of no colour that veins, bones or edges have
 };
 const SHADOW = "#05080cd9";
 /** The standard deviations to the edge of an ellipse that holds the true point 9 times in 10. */
@@ -48,7 +49,7 @@ export function drawObject(pen, view, object, { ellipses, names, current, small,
   }));
   pen.globalAlpha = faint ? 0.6 : 1;
   const lines = joins.filter((ends) => ends.every(isThere));
-  stroke(pen, () => lines.map((ends) => segment(pen, ...ends.map(spotOf))), "#ffffffb8", 1);
+  stroke(pen, () => lines.map((ends) => segment(pen, ...ends.map(spotOf))), COLOURS.join, 1.2);
   for (const { id, mark, spot } of shown.filter(({ id }) => isThere(id))) {
     const isTelling = !isCrowd() || id === current || kindOf(mark) === "doubtful";
     if (ellipses && mark.covariance && isTelling) drawEllipse(pen, spot, mark, view.zoom, radius);

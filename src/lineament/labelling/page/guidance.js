@@ -20,6 +20,8 @@ import {
 
 /** The user is told that they can stop once this share, at most, of the images left would need a correction. */
 const GOOD_ENOUGH = 0.05;
+/** And only once so many proposals have put the forecast to the test. */
+const FEWEST_TRIALS = 10;
 
 function toolHint() {
   const leave = [" ", key("Esc"), " cancels."];
@@ -93,9 +95,10 @@ function stateOfSheet() {
 
 function advice() {
   const { forecast, model, problem } = state.status;
-  const { pending, corrections, error } = forecast;
+  const { pending, corrections, error, trials } = forecast;
   if (problem) return [bold(`Training failed: ${problem}`, "failed")];
   if (pending === 0) return [bold("Every image is done.", "checked"), " Save and finish."];
+  if (!model && state.status.reference) return ["The first model is on its way."];
   if (!model) return ["Label one image, and a model will propose the points of the others."];
   if (error == null) return ["Check a few more images, and this will say how many need you."];
   if (corrections == null) return ["Looking through the other images…"];
@@ -110,10 +113,9 @@ function advice() {
       `${rest} probably need${count === 1 ? "s" : ""} a correction. The worst come first.`,
     ];
   }
-  return [
-    bold("You can stop here.", "checked"),
-    ` ${count ? `Only about ${count}` : "Probably none"} of ${left} would need a correction.`,
-  ];
+  const few = `${count ? `Only about ${count}` : "Probably none"} of ${left} would need a correction.`;
+  if (trials < FEWEST_TRIALS) return [few, ` Check ${Math.min(FEWEST_TRIALS - trials, pending)} more to be sure.`];
+  return [bold("You can stop here. ", "checked"), few];
 }
 
 /** A share of an object's size as pixels of the object on show. */
