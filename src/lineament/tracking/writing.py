@@ -60,7 +60,7 @@ def track_to_files(
         file = stack.enter_context(outputs.table(output))
         try:
             for shot in itertools.chain([first], shots):
-                frame = tracker.update(shot.grey(), shot.time, () if frames else boxes)
+                frame = tracker.update(shot.pixels(bool(model.fitter.channels)), shot.time, () if frames else boxes)
                 columns = [] if frames else [titles]
                 rows = _rows(frame, shot.index, model.point_count, covariance)
                 file.write(csv_text([*columns, *(cells + scale for cells in rows)]))
