@@ -48,7 +48,8 @@ class Proposer:
         if objects:
             parts = [self._review(picture, each) for each in objects]
         else:
-            fits = self.model.find(picture) if self.several else [self.model.fit(picture)]
+            # `find` looks only for what training showed, which is little at first. `fit` goes on to every side and turn.
+            fits = (self.several and self.model.find(picture)) or [self.model.fit(picture)]
             parts = [self._proposal(fit, Object()) for fit in fits if fit.found] or [Outlook([], 1.0, 1.0)]
         risk = 1 - float(np.prod([1 - part.risk for part in parts]))
         return Outlook([each for part in parts for each in part.objects], max(part.worst for part in parts), risk)

@@ -80,6 +80,10 @@ function hint() {
       " to place it anew.",
     ];
   }
+  if (pointIds().some((id) => selectedObject().marks[id].suggestion)) {
+    const lead = bold("The model disputes the amber points. ");
+    return [lead, key("W"), " picks one, ", key("U"), " takes the model’s place, and ", key("Enter"), " accepts."];
+  }
   const doubtful = objects().flatMap(({ marks }) => pointIds().filter((id) => kindOf(marks[id]) === "doubtful"));
   const lead = doubtful.length ? `${counted(doubtful.length, "doubtful point")}.` : "No point is doubtful.";
   return [bold(lead), " Drag any that are wrong, then press ", key("Enter"), ". ", key("W"), " picks the worst."];
