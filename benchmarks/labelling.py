@@ -34,6 +34,8 @@ from lineament.storage.paths import identity
 TARGETS = {"wings": 0.035, "cephalograms": 0.12, "chests": 0.14}
 TOLERANCE = 0.02
 TIMED_IMAGES = 20
+PATIENCE = 120_000  # milliseconds
+ANSWER_TIMES = "performance.getEntriesByType('resource').filter((e) => e.name.endsWith('ask')).map((e) => e.duration)"
 
 
 def whole_set(data: Path, name: str) -> Dataset:
@@ -92,7 +94,7 @@ def labelling(folder: Path) -> Iterator[tuple[Any, float]]:
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(PATIENCE)
         start, command = time.perf_counter(), [sys.executable, "-m", "lineament", "label", folder, "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as program:
             try:
@@ -109,7 +111,10 @@ def until(page: Any, condition: str, key: str = "") -> float:
         const {{ state }} = await import("./state.js");
         const [start, image] = [performance.now(), state.sheet?.id];
         if ("{key}") document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key: "{key}", bubbles: true }}));
-        do await new Promise(requestAnimationFrame); while (!({condition}));
+        do {{
+            await new Promise(requestAnimationFrame);
+            if (performance.now() > start + {PATIENCE}) throw new Error("the page did not get there");
+        }} while (!({condition}));
         return (performance.now() - start) / 1000;
     }}""")
 
@@ -136,7 +141,6 @@ def waiting(data: Path, name: str, scratch: Path) -> list[list[object]]:
             page.wait_for_timeout(1000)  # a quick person's pace
         first, turns, drags = until(page, proposed, "Enter"), [], []
         for _ in range(len(truths) - 3):
-            until(page, "state.status.activity === 'training' || state.status.counts.checked > 1")
             page.wait_for_timeout(700)  # a glance at the image
             page.evaluate("performance.clearResourceTimings()")
             was_training = page.inner_text("#activity") == "Learning"
@@ -147,13 +151,8 @@ def waiting(data: Path, name: str, scratch: Path) -> list[list[object]]:
                     page.mouse.move(x + offset, y)
                     page.wait_for_timeout(50)
                 page.mouse.up()
-            asks = (
-                "performance.getEntriesByType('resource').filter((e) => e.name.endsWith('ask')).map((e) => e.duration)"
-            )
-            answers, turn = (
-                page.evaluate(asks),
-                1000 * until(page, proposed, "Enter" if page.is_visible("footer .primary") else "s"),
-            )
+            answers = page.evaluate(ANSWER_TIMES)
+            turn = 1000 * until(page, proposed, "Enter" if page.is_visible("footer .primary") else "s")
             if was_training:
                 turns, drags = [*turns, turn], drags + answers
             if len(turns) == TIMED_IMAGES:

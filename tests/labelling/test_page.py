@@ -68,6 +68,7 @@ class Tab:
             self.page.mouse.click(*self.spot(place))
 
     def drag(self, start, end, drop=True):
+        self.page.bring_to_front()  # a tab behind another gets its events slowly
         self.page.mouse.move(*self.spot(start))
         self.page.mouse.down()
         self.page.mouse.move(*self.spot(end), steps=3)

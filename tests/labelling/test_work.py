@@ -16,8 +16,10 @@ def test_work_moves_with_its_images_and_takes_in_new_ones(job, open_job, photos,
     for folder in (photos, job.places.work):
         shutil.move(folder, moved)
     shutil.copy(moved / "photos/leaf1.png", moved / "photos/a.png")
+    for name in ("leaf2.png", "leaf3.png"):  # one that has been worked on is kept, in case it comes back
+        (moved / "photos" / name).unlink()
     again = open_job(moved / "photos")
-    assert list(again.ids)[:4] == ["a.png", "leaf1.png", "leaf2.png", "leaf3.png"]
+    assert list(again.ids)[:4] == ["a.png", "leaf1.png", "leaf3.png", "leaf4.png"]
     assert [name for name, image in again.ids.items() if again.work.state(image) == "checked"] == ["leaf3.png"]
 
 

@@ -84,7 +84,7 @@ class Api:
         return {
             "title": _shown(places.source.resolve().name),
             "images": list(self.session.names.items()),
-            "image": self.session.next_image() or next(iter(work.images)) if last is None else last,
+            "image": last if last in work.images else self.session.next_image() or next(iter(work.images)),
             "tile": TILE,
             "unit": "units" if work.read("origin", Origin).scaled else "mm",
             "format": places.format,

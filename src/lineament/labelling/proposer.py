@@ -48,7 +48,7 @@ class Proposer:
         if objects:
             parts = [self._review(picture, each) for each in objects]
         else:
-            # `find` looks only for what training showed, which is little at first. `fit` goes on to every side and turn.
+            # `find` seeks only what training showed, which is little at first. `fit` tries every side and turn.
             fits = (self.several and self.model.find(picture)) or [self.model.fit(picture)]
             parts = [self._proposal(fit, Object()) for fit in fits if fit.found] or [Outlook([], 1.0, 1.0)]
         risk = 1 - float(np.prod([1 - part.risk for part in parts]))

@@ -45,7 +45,11 @@ def save_on_leaving(session: Session, places: Places, force: bool, notify: Notif
     if saved.with_fits:
         notify(f"note: {places.labels(saved.format)} lacks your latest edits; to add them, save again on the page")
         return []
-    written = save(session, places, saved.format, with_fits=False, force=force)
+    try:
+        written = save(session, places, saved.format, with_fits=False, force=force)
+    except LineamentError as error:
+        error.add_note(f"your work is kept in {places.work}, and the same command goes on with it")
+        raise
     for note in written.notes:
         notify(f"note: {note}")
     return written.files

@@ -57,18 +57,21 @@ def learning(learner: Learner, stop_job: Callable[[], object]) -> Iterator[Calla
     """Keep a learner at work on a thread. Yield a function that tells it of a change."""
     changed, ending = threading.Event(), threading.Event()
 
+    def attempt(job: Callable[[], object]) -> object:
+        try:
+            return job()
+        except Exception as error:  # labelling by hand must go on, whatever becomes of the model
+            learner.problem = str(error)
+            if not ending.is_set() and not isinstance(error, LineamentError):
+                traceback.print_exc()
+            return False
+
     def keep_up() -> None:
-        learner.warm_up()
+        attempt(learner.warm_up)
         while not ending.is_set():
             changed.clear()
-            try:
-                if learner.step():
-                    continue
-            except Exception as error:  # labelling by hand must go on, whatever becomes of the model
-                learner.problem = str(error)
-                if not ending.is_set() and not isinstance(error, LineamentError):
-                    traceback.print_exc()
-            changed.wait()
+            if not attempt(learner.step) and not ending.is_set():
+                changed.wait()
 
     thread = threading.Thread(target=keep_up, daemon=True)
     thread.start()

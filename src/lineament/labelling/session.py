@@ -127,11 +127,12 @@ class Session:
         }
 
     def _model(self, judge: jobs.Judge) -> dict[str, Any]:
-        model = judge.proposer.model
+        model, is_ours = judge.proposer.model, judge.file.parent == self.work.folder
         return {
             "key": judge.key,
-            "name": "" if judge.file.parent == self.work.folder else judge.file.name,
+            "name": "" if is_ours else judge.file.name,
             "objects": model.record.objects,
+            "outliers": model.record.outliers if is_ours else (),
             "ids": judge.ids,
             "shape": dict(zip(judge.ids, model.shape_model.mean.round(3).tolist(), strict=True)),
             "sided": len(judge.proposer.sides) > 1,

@@ -72,7 +72,7 @@ class Work:
         self.folder = folder.resolve()
         self.scheme, self.settings = Scheme(), Settings()
         self.images: dict[int, Path] = {}
-        """By id, in the order of their names."""
+        """By id, in the order of their names: those that have been added since it was opened, or ever worked on."""
         self._ids: frozenset[str] = frozenset()
         self._summaries: dict[int, Summary] = {}
         self._lock = threading.RLock()
@@ -82,9 +82,9 @@ class Work:
             except Timeout:
                 raise LineamentError(f"{folder}: this work is open in another `lineament label`") from None
             self.store = held.enter_context(closing(Store(folder / "work.sqlite")))
-            self.add_images(())
             for key in self.store.keys():  # noqa: SIM118
                 self._remember(key)
+            self.add_images(())
             self._held = held.pop_all()
 
     def __enter__(self) -> "Work":
@@ -97,10 +97,14 @@ class Work:
         """The ids of images, given as `identity` spells them. They are kept by the way to them from the work."""
         ways = [self._way_to(place) for place in places]
         stored = self.store.images(ways)
-        paths = {id: os.path.normpath(os.path.join(self.folder, os.fsdecode(way))) for id, way in stored.items()}  # noqa: PTH118
-        self.images = {id: Path(paths[id]) for id in sorted(paths, key=lambda id: natural_key(paths[id]))}
         ids = {way: id for id, way in stored.items()}
-        return [ids[way] for way in ways]
+        added = [ids[way] for way in ways]
+        paths = {
+            id: os.path.normpath(os.path.join(self.folder, os.fsdecode(stored[id])))  # noqa: PTH118
+            for id in {*self.images, *self._summaries, *added}
+        }
+        self.images = {id: Path(paths[id]) for id in sorted(paths, key=lambda id: natural_key(paths[id]))}
+        return added
 
     def read(self, key: str, kind: type[Kind]) -> Kind:
         return kind.model_validate_json(self.store.read(key).body)
@@ -152,7 +156,16 @@ class Work:
     def sample(self, image: int, each: Object, ids: Sequence[str], scale: float | None = None) -> Sample:
         hidden = np.array([id in each.marks and each.marks[id].hidden for id in ids])
         path = self.images[image]
-        return Sample(path, each.points(ids), each.box, hidden, scale, path.name, each.checked, each.specimen)
+        return Sample(
+            path,
+            each.points(ids),
+            each.box,
+            hidden,
+            scale,
+            os.fsencode(path.name).decode(errors="replace"),
+            each.checked,
+            each.specimen,
+        )
 
     def _remember(self, key: str) -> int:
         revision, writer, body = self.store.read(key)

@@ -30,7 +30,7 @@ function paint() {
   const { job, status } = state;
   const saving = status.saving?.number === asked ? status.saving : null;
   const { path } = job.formats.find(({ name }) => name === byId("format").value);
-  const rest = counted(status.forecast.pending ?? 0, "image");
+  const rest = counted((status.counts.new ?? 0) + (status.counts.incomplete ?? 0), "image");
   fill("save-rest", `The model places the points in ${rest}. They are marked as proposed, and yours as checked.`);
   fill("save-paths", `Labels: ${path}${form.what.value === "all" ? `\nModel: ${job.modelPath}` : ""}`);
   fill("save-outcome", ...(asked === null ? [] : outcome(saving)));

@@ -149,6 +149,10 @@ function paint() {
   for (const [index, part] of parts.entries())
     byId("bar").children[index].style.width = `${(100 * part) / (total || 1)}%`;
   fill("advice", ...advice());
+  const outliers = status.model?.outliers ?? [];
+  byId("outliers").hidden = !outliers.length;
+  fill("outlier-count", `${counted(outliers.length, "label")} may be wrong`);
+  fill("outlier-lines", outliers.join("\n"));
   fill("activity", activity());
   byId("activity").classList.toggle("busy", Boolean(status.activity));
   fill("error", error == null ? "not known yet" : `${figures(100 * error)}% of size${inPixels(error)}`);

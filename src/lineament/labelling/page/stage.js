@@ -113,8 +113,11 @@ function paintMagnifier() {
   canvas.hidden = !place || !state.sheet.size;
   if (canvas.hidden) return;
   const [side, [x, y]] = [canvas.offsetWidth, view.toScreen(place)];
-  canvas.style.left = `${x + MAGNIFIER_GAP + side < view.size[0] ? x + MAGNIFIER_GAP : x - MAGNIFIER_GAP - side}px`;
-  canvas.style.top = `${y > MAGNIFIER_GAP + side ? y - MAGNIFIER_GAP - side : y + MAGNIFIER_GAP}px`;
+  // Towards the nearer edge, where it covers less of the object, if there is room.
+  const [width] = view.size;
+  const isLeft = x < width / 2 ? x > MAGNIFIER_GAP + side : x + MAGNIFIER_GAP + side > width;
+  canvas.style.left = `${isLeft ? x - MAGNIFIER_GAP - side : x + MAGNIFIER_GAP}px`;
+  canvas.style.top = `${Math.max(y - side, 4)}px`;
   Object.assign(magnified, { centre: place, zoom: Math.max(MAGNIFICATION * view.zoom, 1) });
   const pen = penFor(magnified.measure().canvas);
   drawPicture(pen, magnified, state.sheet.id, state.sheet.size);
