@@ -74,7 +74,7 @@ def effort(data: Path, name: str, growth: float, jobs: int | None) -> list[objec
             placed.append(sum(mark.placed for mark in each.marks.values()))
             risks.append(session.chance(proposal.shown.risk) if proposal.shown else 1)
             errors.append(np.linalg.norm(each.points(work.scheme.ids) - truth, axis=1).mean() / size_of(truth))
-            objects = [Object(marks=each.marks, checked=True)]
+            objects = [Object(marks={id: Mark(at=m.at, placed=True) for id, m in each.marks.items()}, checked=True)]
             work.write({key_of(image): Annotation(objects=objects, verdict="accepted", shown=proposal.shown)})
             while work.pending() and session.learner.step():
                 pass

@@ -13,7 +13,8 @@ from lineament.labelling.address import listen
 from lineament.labelling.api import Api
 from lineament.labelling.documents import Annotation, Mark, Object, Scheme
 from lineament.labelling.learner import Learner
-from lineament.labelling.opening import Places, inspect_source, oddness, take_in
+from lineament.labelling.opening import inspect_source, oddness, take_in
+from lineament.labelling.places import Places
 from lineament.labelling.server import application, learning, server_for
 from lineament.labelling.session import Session
 from lineament.labelling.work import Work, key_of

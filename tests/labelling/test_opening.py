@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 import lineament as lm
-from lineament.labelling.opening import Places, inspect_source
+from lineament.labelling.opening import inspect_source
+from lineament.labelling.places import Places
 
 
 def test_the_same_work_opens_from_any_directory(photos, monkeypatch):
@@ -20,6 +21,11 @@ def test_a_folder_opens_with_the_labels_that_it_has(open_job, photos, truths):
     job = open_job()
     assert list(job.work.states().values()) == ["new", "labelled"] + ["new"] * 10
     assert job.work.annotation(2).scale == 0.1
+
+
+def test_a_folder_of_labels_opens_the_images_that_they_name(open_job, photos, truths, tmp_path):
+    lm.write_dataset(lm.Dataset([lm.Sample(photos / "leaf2.png", truths["leaf2.png"])]), tmp_path / "apart/some.tps")
+    assert list(open_job(tmp_path / "apart").ids) == ["leaf2.png"]
 
 
 def test_bad_sources_are_refused(open_job, photos, truths, tmp_path, model_path):

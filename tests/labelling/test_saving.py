@@ -8,7 +8,8 @@ from PIL import Image
 import lineament as lm
 from lineament.formats import FORMATS
 from lineament.labelling.documents import Annotation, Mark, Scheme, Settings
-from lineament.labelling.opening import Places, inspect_source
+from lineament.labelling.opening import inspect_source
+from lineament.labelling.places import Places
 from lineament.labelling.saving import RefusedError, check_outputs, save, save_on_leaving
 from lineament.labelling.work import key_of
 
@@ -53,7 +54,7 @@ def test_hidden_and_missing_points_and_each_kind_of_scale_are_saved(open_job, ph
     job = open_job()
     job.accept(1, 2, job.ids["z.tif"], shapes=[job.truth(1)])
     (each,) = job.work.annotation(1).objects
-    each.marks.update({"0": Mark(at=(5, 5), missing=True), "1": Mark(at=(6, 7), hidden=True)})
+    each.marks.update({"0": Mark(at=(5, 5), missing=True), "1": Mark(at=(6, 7), placed=True, hidden=True)})
     job.work.write({key_of(1): Annotation(objects=[each], verdict="accepted", scale=0.5)})
 
     def saved():

@@ -8,6 +8,7 @@ import lineament as lm
 from lineament.labelling import jobs
 from lineament.labelling.documents import Annotation, Mark, Object, Point, Scheme, Settings
 from lineament.labelling.learner import FEW, Learner
+from lineament.labelling.saving import save
 from lineament.labelling.variety import look_of, most_varied
 from lineament.labelling.work import key_of
 
@@ -133,7 +134,7 @@ def test_corrections_that_the_model_did_not_foresee_raise_the_forecast(open_job,
     assert job.session.forecast().corrections < 0.1
     for image, move in zip((1, 2, 3), (0, 5, 30), strict=True):
         shown = job.session.sheet(image).annotation
-        marks = shown.objects[0].marks | {"3": Mark(at=np.add(shown.objects[0].marks["3"].at, (0, move)))}
+        marks = {id: Mark(at=np.add(at, move * (id == "3")), placed=True) for id, at in shown.shown.objects[0].items()}
         objects = [Object(marks=marks, checked=True)]
         job.work.write({key_of(image): shown.model_copy(update={"objects": objects, "verdict": "accepted"})})
     forecast = job.session.forecast()
@@ -180,7 +181,11 @@ def test_a_point_that_is_added_later_is_proposed_beside_the_checked_ones(open_jo
     points = shown.points(job.work.scheme.ids)
     assert (points[:11] == job.truth(1)[:11]).all()
     assert points[11] == pytest.approx(job.truth(1)[11], abs=3)
-    assert not shown.checked
+    job.work.write({key_of(1): Annotation(objects=[shown], verdict="accepted", scale=2)})  # any edit stores it
+    assert job.work.state(1) == "incomplete"
+    for with_fits in (False, True):
+        sample = lm.read_dataset(save(job.session, job.places, "csv", with_fits=with_fits).files[0])[0]
+        assert (sample.checked, np.isnan(sample.points).any()) == (not with_fits, not with_fits)
 
 
 def test_several_objects_are_proposed_once_an_image_has_had_several(open_job, photos, test_set):

@@ -10,7 +10,8 @@ from PIL import Image
 import lineament as lm
 from lineament.labelling.api import Api, Nothing
 from lineament.labelling.learner import Learner
-from lineament.labelling.opening import Places, inspect_source, take_in
+from lineament.labelling.opening import inspect_source, take_in
+from lineament.labelling.places import Places
 from lineament.labelling.saving import save, save_on_leaving
 from lineament.labelling.session import Session
 from lineament.labelling.work import Work

@@ -53,7 +53,8 @@ def label(
     from lineament.labelling.api import Api
     from lineament.labelling.jobs import model_in
     from lineament.labelling.learner import Learner
-    from lineament.labelling.opening import Places, inspect_source, oddness, take_in
+    from lineament.labelling.opening import inspect_source, oddness, take_in
+    from lineament.labelling.places import Places
     from lineament.labelling.saving import check_outputs, save_on_leaving
     from lineament.labelling.server import application, learning, serve
     from lineament.labelling.session import Session

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from lineament.errors import LineamentError
 from lineament.formats import FORMATS
 from lineament.labelling.documents import Annotation, Document, Object, Origin, Rectangle, Scheme, Settings
-from lineament.labelling.opening import Places
 from lineament.labelling.pictures import TILE, Pyramid
+from lineament.labelling.places import Places
 from lineament.labelling.saving import RefusedError, save
 from lineament.labelling.session import OPEN_PICTURES, Session
 from lineament.labelling.work import key_of

@@ -88,6 +88,7 @@ class Object(Document):
     marks: dict[str, Mark] = {}
     """By point id. A point with no mark is still to be placed."""
     checked: bool = False
+    """Its placed points are then a label, even while one that the scheme has gained is only proposed."""
     mirrored: bool = False
     confidence: float = 1.0
     """The model's, when it last placed the points."""
@@ -106,6 +107,11 @@ class Object(Document):
         ]
         by_id = dict(zip(ids, marks, strict=True))
         return Object(marks=by_id, checked=sample.checked, box=sample.box, specimen=sample.specimen)
+
+    @property
+    def settled(self) -> dict[str, Mark]:
+        """The marks, without those of a checked object that are only proposed."""
+        return {id: mark for id, mark in self.marks.items() if mark.placed or mark.missing or not self.checked}
 
     def points(self, ids: Sequence[str], *, held: bool = False) -> np.ndarray:
         """(n, 2), with NaN for what is missing or not yet placed and, with `held`, for what may still move."""

@@ -41,6 +41,14 @@ class Given(NamedTuple):
     ids: tuple[str, ...]
 
 
+class Lesson(NamedTuple):
+    ids: list[str]
+    images: list[int]
+    labels: dict[int, int]
+    """The checksum of each image that has checked objects. The other images have fits."""
+    draft: bool
+
+
 class Learner:
     """Each `step` does the most urgent job, through `run`. Other threads may read what it has found."""
 
@@ -55,7 +63,7 @@ class Learner:
     ) -> None:
         self._work, self._given, self._run, self._threads, self._growth = work, given, run, threads, growth
         self._lock = threading.Lock()
-        self._failed: object = None
+        self._failed: Lesson | None = None
         self.trained = work.recall("model", Trained)
         self.assessments: dict[int, Assessment] = {}
         """The oldest first."""
@@ -107,56 +115,59 @@ class Learner:
             finally:
                 self.activity = ""
 
-    def _train(self, final: bool) -> bool:
+    def _lesson(self, final: bool) -> Lesson | None:
+        """What to train on, if a training is due."""
         work, trained = self._work, self.trained
         labels = {image: summary.checksum for image, summary in work.checked().items()}
         fits = [image for image, state in work.states().items() if state == "proposed" and image not in labels]
         fits = [] if self._given else _spread(fits, DRAFT_IMAGES - len(labels))
         counts = work.label_counts([*labels, *fits])
-        ids = list(counts)
-        is_covered = self._given is not None and set(ids) <= set(self._given.ids)
-        if len(ids) < 2 or (is_covered and len(labels) < FEW):
-            return False
-        is_first = not trained or set(trained.ids) != set(ids)
+        is_covered = self._given is not None and counts.keys() <= set(self._given.ids)
+        if len(counts) < 2 or (is_covered and len(labels) < FEW):
+            return None
+        is_first = not trained or counts.keys() != set(trained.ids)
         draft = not final and not is_covered and (is_first or min(counts.values()) < FEW)
         if trained and not is_first:
             changed = {image for image, _ in labels.items() ^ trained.labels.items()}
             enough = 1 if final else max(1, self._growth * (min(counts.values()) - len(changed)))
             if len(changed) < enough and (draft or not trained.draft):
-                return False
-        if (attempt := (ids, labels, draft)) == self._failed:
-            return False
-        self.activity = "training"
+                return None
         images = sorted([*labels, *fits])
         if draft:  # whatever else it leaves out, it needs the few images that have a new point
-            rare = {id for id in ids if counts[id] < FEW}
+            rare = {id for id, count in counts.items() if count < FEW}
             needed = [image for image in images if rare.intersection(work.summary(image).labelled)]
             images = sorted({*needed, *_spread(images, DRAFT_IMAGES)})
+        return Lesson(list(counts), images, labels, draft)
+
+    def _train(self, final: bool) -> bool:
+        if not (lesson := self._lesson(final)) or lesson == self._failed:
+            return False
+        self.activity, file, (ids, _, labels, draft) = "training", self._new_file(), lesson
         rival = self._given.file if self._given and list(self._given.ids) == ids else None
         try:
-            file = self._new_file()
-            wins = self._run(jobs.learn, self._dataset(images, ids, set(fits)), file, draft, self._threads, rival)
+            wins = self._run(jobs.learn, self._dataset(lesson), file, draft, self._threads, rival)
             jobs.model_in(file)
             latest = Trained(file=file.name, ids=ids, labels=labels, draft=draft, beats=str(rival) if wins else "")
-            work.write({"model": latest})
+            self._work.write({"model": latest})
         except LineamentError as error:
-            self._failed, self.problem = attempt, str(error)
+            self._failed, self.problem = lesson, str(error)
             return True
+        kept = latest.file, self.trained and self.trained.file  # a request may still be using the last
         self.trained, self.problem = latest, ""
-        for old in work.folder.glob("model-*.lineament"):
-            if old.name not in (latest.file, trained and trained.file):  # a request may still be using the last
+        for old in self._work.folder.glob("model-*.lineament"):
+            if old.name not in kept:
                 old.unlink()
         return True
 
-    def _dataset(self, images: list[int], ids: list[str], fitted: set[int]) -> Dataset:
+    def _dataset(self, lesson: Lesson) -> Dataset:
         samples = (
-            self._work.sample(image, each, ids)
-            for image in images
+            self._work.sample(image, each, lesson.ids)
+            for image in lesson.images
             if file_of(self._work.images[image]).exists()
             for each in self._work.annotation(image).objects
-            if (each.checked or image in fitted) and size_of(each.points(ids)) > 0
+            if each.checked or image not in lesson.labels
         )
-        return Dataset(samples)
+        return Dataset(sample for sample in samples if size_of(sample.points) > 0)
 
     def _glance(self) -> bool:
         if self._given or len(self._work.checked()) >= FEW:

@@ -12,72 +12,21 @@ import numpy as np
 from lineament.core.progress import Progress, silent
 from lineament.dataset import Dataset, by_image
 from lineament.errors import LineamentError
-from lineament.formats import FORMATS, Reading, format_for, inspect_dataset
+from lineament.formats import Reading, inspect_dataset
 from lineament.formats.datasets.objects import has_points
 from lineament.formats.datasets.registry import BINARY_FORMATS, LABEL_SUFFIXES
 from lineament.labelling.documents import Annotation, Identity, Object, Origin, Scheme
 from lineament.labelling.jobs import model_in
 from lineament.labelling.learner import Given
+from lineament.labelling.places import Places
 from lineament.labelling.work import IMPORTED, Work, key_of
 from lineament.shapes.boxes import size_of
 from lineament.storage.drawings import is_drawing
 from lineament.storage.images import IMAGE_SUFFIXES
-from lineament.storage.paths import identity, list_images, suffix_of
+from lineament.storage.paths import identity, list_images, suffix_of, walk
 
 FRAMES = 100
-"""Of a video, by default: about what its model needs, and half an hour's work at most."""
-
-
-class Places(NamedTuple):
-    """Where a job's files are. All but the source take their names from the output."""
-
-    source: Path
-    output: Path
-    format: str
-
-    @staticmethod
-    def of(source: Path, output: Path | None = None, format: str | None = None) -> "Places":
-        """By default the output lies beside the source, so that the same work opens from any directory."""
-        if not source.exists():
-            raise LineamentError(f"{source}: no such file or folder")
-        if output:
-            return Places(source, output, format_for(output, format).name)
-        named = source.resolve() if source.name in ("", "..") else source
-        beside = named.parent / f"{named.name if named.is_dir() else named.stem}-labels.csv"
-        places = Places(source, beside, "csv")
-        return Places(source, places.labels(format or "csv"), format_for(beside, format).name)
-
-    def labels(self, format: str) -> Path:
-        """The file, or the folder of files, for labels in any format."""
-        target = format_for(self.output, format)
-        if target.name == self.format:
-            return self.output
-        if target.file_for_each != "set":
-            return self._named(f".{target.name}" + "-files" * (f".{target.name}" == target.suffix))
-        path = self._named(target.suffix)
-        return (
-            path
-            if format_for(path) is target and path != self.output
-            else self._named(f".{target.name}{target.suffix}")
-        )
-
-    @property
-    def work(self) -> Path:
-        return self._named(".work")
-
-    @property
-    def model(self) -> Path:
-        return self._named(".lineament")
-
-    @property
-    def frames(self) -> Path:
-        return self._named(".frames")
-
-    def _named(self, ending: str) -> Path:
-        target, name = FORMATS[self.format], self.output.resolve().name
-        for own in (target.suffix, f".{target.name}-files", f".{target.name}"):
-            name = name[: -len(own)] if name.lower().endswith(own) else name
-        return (self.output if self.output.name not in ("", "..") else self.output.resolve()).with_name(name + ending)
+"""Of a video, by default: about what its model needs."""
 
 
 class Found(NamedTuple):
@@ -98,7 +47,8 @@ def inspect_source(places: Places, *, frames: int | None = None, progress: Progr
         labels = Reading() if holds_ours else inspect_dataset(source, **reading)
         if not source.is_dir() or (labels.formats and labels.problems != [f"{source}: there are no labelled objects"]):
             labels.checked()
-        images = list_images(source) if source.is_dir() and not reading.get("images") else []
+        has_images = source.is_dir() and (not (labels.dataset or holds_ours) or any(walk(source, IMAGE_SUFFIXES)))
+        images = list_images(source) if has_images else []
         return Found([image for image in images if not is_drawing(image)], labels)
     if frames is None and is_resumed and (picked := sorted(places.frames.glob(f"{glob.escape(source.stem)}-*.png"))):
         return Found(picked, Reading())

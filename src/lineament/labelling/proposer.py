@@ -127,9 +127,7 @@ class Proposer:
             old = marks.get(id)
             if not old or not (old.placed or old.missing):
                 marks[id] = Mark(at=at, hidden=bool(old and old.hidden), covariance=(xx, xy, yy), doubt=doubt)
-        # A point that the model has placed is a proposal, whatever the others are.
-        is_checked = each.checked and all(mark.placed or mark.missing for mark in marks.values())
-        verdicts = {"checked": is_checked, "mirrored": fit.mirrored, "confidence": round(fit.confidence, 3)}
+        verdicts = {"mirrored": fit.mirrored, "confidence": round(fit.confidence, 3)}
         return each.model_copy(update={"marks": marks, **verdicts})
 
     def _doubts(self, fit: Fit) -> np.ndarray:
@@ -144,7 +142,7 @@ class Proposer:
         points = each.points(self.ids)
         if not size_of(points) > 0:
             return self._proposal(self.model.fit(picture, each.box), each) if each.box else Outlook([each], 1.0, 1.0)
-        if each.checked and any(id not in each.marks for id in self.ids) and (fit := self._refit(picture, each)):
+        if each.checked and not each.settled.keys() >= set(self.ids) and (fit := self._refit(picture, each)):
             return self._proposal(fit, each)
         fit = self._likeliest(picture, self._starts(points), np.empty((0, 2)))
         size, marks, proposed = float(size_of(points)), dict(each.marks), self._marked(fit, Object()).marks

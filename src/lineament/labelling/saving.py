@@ -12,7 +12,8 @@ from lineament.errors import LineamentError
 from lineament.formats import label_files, write_labels
 from lineament.formats.datasets.objects import has_points
 from lineament.labelling.documents import Identity, Object, Origin, Saved
-from lineament.labelling.opening import Found, Places
+from lineament.labelling.opening import Found
+from lineament.labelling.places import Places
 from lineament.labelling.session import Session
 from lineament.labelling.work import IMPORTED, OURSELVES, Work
 from lineament.storage.output import LABELS, Outputs
@@ -96,6 +97,12 @@ def _dataset(work: Work, samples: list[Sample], ids: list[str]) -> Dataset:
     return Dataset(samples, work.scheme.names(ids), Scheme(origin.category, work.scheme.edges(ids), curves, twins))
 
 
+def _with_fits(each: Object, ids: list[str]) -> Object:
+    """A checked object that is saved with a proposed point is a proposal."""
+    has_fits = not (each.marks.keys() - each.settled.keys()).isdisjoint(ids)
+    return each.model_copy(update={"checked": False}) if has_fits else each
+
+
 def _samples(session: Session, ids: list[str], with_fits: bool, notes: list[str]) -> Iterator[Sample]:
     """An image in which there is no object gives a sample of missing points. Skipping one loses no checked object."""
     work, empty, skipped = session.work, 0, 0
@@ -110,7 +117,8 @@ def _samples(session: Session, ids: list[str], with_fits: bool, notes: list[str]
             notes += [problem] * bool(problem)
         with suppress(LineamentError):  # its labels are worth saving even if the image has gone
             scale = session.scale(image, annotation)
-        samples = [work.sample(image, each, ids, scale) for each in annotation.objects if each.checked or takes_fits]
+        objects = [_with_fits(each, ids) if takes_fits else each for each in annotation.objects]
+        samples = [work.sample(image, each, ids, scale) for each in objects if each.checked or takes_fits]
         empty += not (problem or state == "checked" or any(map(has_points, samples)))
         yield from samples or [work.sample(image, Object(checked=state == "checked"), ids, scale)]
     notes += [f"No object was found in {empty:,} of the images."] * bool(empty)

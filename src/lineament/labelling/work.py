@@ -53,9 +53,11 @@ class Summary(NamedTuple):
         elif writer == IMPORTED:
             is_bare = not all(each.marks for each in objects) or not objects  # a box is no label
             state = "new" if is_bare else "labelled" if len(checked) == len(objects) else "proposed"
-        places = [(id, m.at, m.hidden) for each in checked for id, m in each.marks.items() if m.at and not m.missing]
-        labelled = tuple({id for each in checked or objects for id, m in each.marks.items() if m.at and not m.missing})
-        marked = frozenset.intersection(*(frozenset(each.marks) for each in objects)) if objects else frozenset()
+        places = [(id, m.at, m.hidden) for each in checked for id, m in each.settled.items() if m.at and not m.missing]
+        labelled = tuple(
+            {id for each in checked or objects for id, m in each.settled.items() if m.at and not m.missing}
+        )
+        marked = frozenset.intersection(*(frozenset(each.settled) for each in objects)) if objects else frozenset()
         checksum = zlib.crc32(repr(sorted(places)).encode())
         trial = (annotation.shown.risk, annotation.correction) if annotation.shown and state == "checked" else None
         return Summary(revision, state, len(objects), len(checked), labelled, marked, checksum, trial)
@@ -155,17 +157,9 @@ class Work:
 
     def sample(self, image: int, each: Object, ids: Sequence[str], scale: float | None = None) -> Sample:
         hidden = np.array([id in each.marks and each.marks[id].hidden for id in ids])
-        path = self.images[image]
-        return Sample(
-            path,
-            each.points(ids),
-            each.box,
-            hidden,
-            scale,
-            os.fsencode(path.name).decode(errors="replace"),
-            each.checked,
-            each.specimen,
-        )
+        path, points = self.images[image], each.points(ids, held=each.checked)
+        name = os.fsencode(path.name).decode(errors="replace")
+        return Sample(path, points, each.box, hidden, scale, name, each.checked, each.specimen)
 
     def _remember(self, key: str) -> int:
         revision, writer, body = self.store.read(key)

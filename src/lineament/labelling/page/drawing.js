@@ -83,8 +83,8 @@ function drawSuggestion(pen, from, to) {
   stroke(pen, () => circle(pen, to, 4), COLOURS.proposed);
 }
 
-function drawMark(pen, [x, y], mark, radius, isCurrent) {
-  const kind = kindOf(mark);
+function drawMark(pen, [x, y], mark, solidRadius, isCurrent) {
+  const [kind, radius] = [kindOf(mark), solidRadius + (mark.hidden ? 1.5 : 0)];
   const outline = () =>
     mark.placed ? pen.rect(x - radius, y - radius, 2 * radius, 2 * radius) : circle(pen, [x, y], radius);
   if (isCurrent) stroke(pen, () => circle(pen, [x, y], radius + 8), "#fff", 2);

@@ -6,6 +6,7 @@ import { post } from "./requests.js";
 import { frameWhole, reveal } from "./stage.js";
 import {
   changed,
+  isFree,
   isSchemeOpen,
   kindOf,
   objects,
@@ -18,7 +19,6 @@ import {
   update,
 } from "./state.js";
 
-const isFree = (mark) => !(mark?.placed || mark?.missing);
 const rounded = (place) => place.map((value) => Math.round(value * 1000) / 1000);
 
 /** The model's answer, or null if the image has been edited or left since the question. */

@@ -3,6 +3,7 @@
 import { bold, byId, counted, figures, fill, key } from "./dom.js";
 import { edit } from "./history.js";
 import {
+  isFree,
   isSchemeOpen,
   isUnsure,
   kindOf,
@@ -91,7 +92,8 @@ function hint() {
 
 function stateOfSheet() {
   const { sheet } = state;
-  if (objects().some((object) => object.checked && unplaced(object).length)) return "incomplete";
+  const lacksPoint = ({ checked, marks }) => checked && pointIds().some((id) => isFree(marks[id]));
+  if (objects().some(lacksPoint)) return "incomplete";
   if (!sheet.isEdited) return sheet.state;
   if (sheet.document.verdict === "skipped") return "skipped";
   return sheet.document.verdict === "accepted" && objects().every((object) => object.checked) ? "checked" : "started";
@@ -106,15 +108,13 @@ function advice() {
   if (!model) return ["Label one image, and a model will propose the points of the others."];
   if (error == null) return ["Check a few more images, and this will say how many need you."];
   if (corrections == null) return ["Looking through the other images…"];
+  if (pending === 1) return ["One image is left."];
   const [count, left] = [Math.round(corrections), `the ${pending.toLocaleString("en")} left`];
   if (corrections > Math.max(GOOD_ENOUGH * pending, 0.5)) {
-    const [lead, rest] =
-      count < pending
-        ? [`About ${count.toLocaleString("en")}`, ` of ${left}`]
-        : [pending > 1 ? "All" : "The one", pending > 1 ? ` of ${left}` : " left"];
+    const lead = count < pending ? `About ${count.toLocaleString("en")}` : "All";
     return [
       bold(lead, "doubtful"),
-      `${rest} probably need${count === 1 ? "s" : ""} a correction. The worst come first.`,
+      ` of ${left} probably need${count === 1 ? "s" : ""} a correction. The worst come first.`,
     ];
   }
   const few = `${count ? `Only about ${count}` : "Probably none"} of ${left} would need a correction.`;

@@ -15,7 +15,7 @@ import { startStage } from "./stage.js";
 import { state } from "./state.js";
 
 addEventListener("unhandledrejection", (event) => {
-  toast(event.reason.message);
+  if (event.reason.status !== 0) toast(event.reason.message); // a lost connection has its own alarm
   if (event.reason instanceof RequestError) event.preventDefault();
 });
 addIcons();

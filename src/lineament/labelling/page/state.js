@@ -47,6 +47,7 @@ export const objects = () => state.sheet.document.objects;
 export const selectedObject = () => objects()[state.object];
 export const selectedMark = () => selectedObject()?.marks[state.point];
 export const pointIds = () => state.scheme.points.map((point) => point.id);
+export const isFree = (mark) => !(mark?.placed || mark?.missing);
 export const unplaced = (object) => pointIds().filter((id) => !object?.marks[id]);
 
 /** Until an image is accepted, each click beyond the known points adds one to the scheme. */
