@@ -41,9 +41,17 @@ def decoded(data: lm.Dataset, mode: str | None = None) -> lm.Dataset:
     return lm.Dataset(lm.Sample(decode(sample.image), sample.points, sample.box) for sample in data)
 
 
+def spread_over(data: lm.Dataset, count: int) -> lm.Dataset:
+    """So many objects from all over a set, or with 0 the whole set."""
+    return data[[int((i + 0.5) * len(data) / count) for i in range(count)]] if count else data
+
+
 @functools.cache
-def trained(data: Path, name: str) -> lm.Model:
-    return lm.train(read(data, name))
+def trained(data: Path, name: str, count: int = 0) -> lm.Model:
+    """A `fast` model. It is kept in benchmarks/out/models between runs: delete that folder when the code changes."""
+    if not (path := OUT / "models" / f"{name.replace('/', '-')}-{count}.lineament").exists():
+        lm.train(spread_over(read(data, name), count)).save(path)
+    return lm.load(path)
 
 
 def race(items: Sequence[Any], *runners: Callable[[Any], Any], rounds: int = 3) -> list[tuple[list[Any], np.ndarray]]:
@@ -76,3 +84,16 @@ def show(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     for row in rows:
         table.add_row(*map(str, row))
     Console(width=160).print(table, "")
+
+
+WITH_FACES = "astronaut", "camera"
+
+
+def faceless() -> list[np.ndarray]:
+    """scikit-image's own sample photos that show no face, noise, and flat colour."""
+    import skimage.data
+
+    paths = sorted(path for path in Path(skimage.data.data_dir).iterdir() if path.suffix in (".png", ".jpg"))
+    photos = [np.array(Image.open(path).convert("RGB")) for path in paths if path.stem not in WITH_FACES]
+    noise = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
+    return [*photos, noise, np.full_like(noise, 128)]

@@ -5,25 +5,15 @@ from pathlib import Path
 
 import dlib
 import numpy as np
-import skimage.data
 from PIL import Image
 
 import lineament as lm
 from benchmarks import dlib_peer
-from benchmarks.common import apart, decoded, parser, race, read, show, trained
+from benchmarks.common import apart, decoded, faceless, parser, race, read, show, trained
 from lineament.evaluation.errors import measure, nearest
 from lineament.shapes.boxes import bounds
 
 FOUND = 0.1
-WITH_FACES = "astronaut", "camera"
-
-
-def faceless() -> list[np.ndarray]:
-    """scikit-image's own sample photos that show no face, noise, and flat colour."""
-    paths = sorted(path for path in Path(skimage.data.data_dir).iterdir() if path.suffix in (".png", ".jpg"))
-    photos = [np.array(Image.open(path).convert("RGB")) for path in paths if path.stem not in WITH_FACES]
-    noise = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
-    return [*photos, noise, np.full_like(noise, 128)]
 
 
 def share_found(objects: list[list[np.ndarray]], found: list[list[np.ndarray]]) -> str:

@@ -1,6 +1,11 @@
 from .batch import fit_images as fit_images
 from .dataset import Dataset as Dataset
 from .dataset import Sample as Sample
+from .dataset import Scheme as Scheme
+from .evaluation.evaluating import cross_validate as cross_validate
+from .measuring import Measurements as Measurements
+from .measuring import measure as measure
+from .measuring import to_dataframe as to_dataframe
 from .errors import LineamentError as LineamentError
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.report import write_report as write_report

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lineament.dataset import point_index
+from lineament.errors import LineamentError
 from lineament.shapes.boxes import Box, bounds
+from lineament.shapes.ellipses import ELLIPSE, principal_variances, probability_within, square_roots
 from lineament.shapes.path import Step
 
 
@@ -27,8 +29,8 @@ class Fit:
     mirrored: bool = False
     """Whether the object is the mirror image of the model's side. Never, if the object is symmetric."""
     names: tuple[str, ...] = field(default=(), repr=False)
-    shared: np.ndarray | None = field(default=None, repr=False)
-    """(n, 2, k): the errors that points have in common, as loadings on k independent unit Gaussians."""
+    correlation: tuple[np.ndarray, complex] | None = field(default=None, repr=False)
+    """(n, 2, k) loadings of the whitened errors on factors that they share, and the direction of their frame."""
 
     @staticmethod
     def missing(count: int, names: tuple[str, ...] = ()) -> "Fit":
@@ -52,23 +54,24 @@ class Fit:
     def joint_covariance(self) -> np.ndarray:
         """(2n, 2n): of the errors of x0, y0, x1, ... together. Its diagonal blocks are `covariance`."""
         count = len(self.points)
-        loadings = np.zeros((2 * count, 0)) if self.shared is None else self.shared.reshape(2 * count, -1)
-        joint = (loadings @ loadings.T).reshape(count, 2, count, 2)
+        loadings, direction = self.correlation or (np.zeros((count, 2, 1)), 1)
+        turn = np.array([[direction.real, -direction.imag], [direction.imag, direction.real]])
+        turn[0] *= -1 if self.mirrored else 1
+        shared = (square_roots(self.covariance) @ turn @ loadings).reshape(2 * count, -1)
+        joint = (shared @ shared.T).reshape(count, 2, count, 2)
         joint[np.arange(count), :, np.arange(count)] = self.covariance
         return joint.reshape(2 * count, -1)
 
     @property
     def radii(self) -> np.ndarray:
         """(n,): the longer half-axis of each point's 90% ellipse, in pixels. The worst point has the largest."""
-        xx, xy, _, yy = self.covariance.reshape(-1, 4).T
-        return np.sqrt(-2 * math.log(0.1) * ((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)))
+        return np.sqrt(ELLIPSE * principal_variances(self.covariance)[0])
 
     def within(self, pixels: float) -> np.ndarray:
         """(n,): the probability that each point is this near to the truth."""
-        angles = (np.arange(16) + 0.5) * np.pi / 16
-        directions = np.stack([np.cos(angles), np.sin(angles)])
-        variances = np.einsum("ak,nab,bk->nk", directions, self.covariance, directions)
-        return np.nan_to_num(1 - np.exp(-(pixels**2) / (2 * variances)).mean(1))
+        if not pixels >= 0:
+            raise LineamentError(f"a distance is 0 or more pixels, not {pixels}")
+        return np.nan_to_num(probability_within(self.covariance, pixels))
 
     def _repr_html_(self) -> str:
         from lineament.plotting.notebook import fit_html  # it loads the shape model's kernels

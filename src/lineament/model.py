@@ -164,6 +164,12 @@ class Model(Record):
             ("Point names", ", ".join(self.names)),
             ("Trained on", f"{record.objects} object{'s' * (record.objects > 1)}{sides}{unchecked}"),
             ("Held-out error", record.held_out),
+            (
+                "Colour",
+                "reads {:+.2f} red {:+.2f} green {:+.2f} blue".format(*self.fitter.channels)
+                if self.fitter.channels
+                else "",
+            ),
             ("Shape modes", str(len(self.shape_model.modes))),
             *((f"Stage {number}", stage.summary) for number, stage in enumerate(self.stages, 1)),
             ("Detector", self.detector.summary),

@@ -67,6 +67,8 @@ class Detector(Record):
     They are under 0 where objects are few, or hard to tell from other things."""
     least_score: float = 0.0
     """Of a candidate. Templates that were learned from few objects give new ones less than they expect."""
+    knows_turns: bool = True
+    """Whether the objects were enough to show that they come at no other angles."""
 
     def check(self) -> None:
         self.require(self.verifications, "a verification")

@@ -24,7 +24,7 @@ from lineament.shapes.boxes import size_of
 from lineament.shapes.similarity import fit_pose, fit_poses, place, transform
 from lineament.stages.cascade.sites import SitePCA, Sites
 from lineament.stages.cascade.stage import Regression
-from lineament.stages.examples import Examples
+from lineament.stages.examples import FEW, Examples
 from lineament.stages.logistic import fit_logistic, fit_logistic_scaled
 from lineament.stages.parts_aam.stage import Assessment
 from lineament.stages.stage import Learned
@@ -122,7 +122,16 @@ def learn_detector(
     presence, floor = _learn_presence(objects, others, max(examples.independent, 1))
     progress(task, 4, 4)
     turns, least_score = turns_of(examples.placement.angles), -1.5 / math.sqrt(max(examples.independent, 1))
-    return Detector(templates, tuple(verifications), presence, examples.smallest_sought, turns, floor, least_score)
+    return Detector(
+        templates,
+        tuple(verifications),
+        presence,
+        examples.smallest_sought,
+        turns,
+        floor,
+        least_score,
+        examples.independent >= FEW,
+    )
 
 
 def _learn_presence(objects: np.ndarray, others: list[tuple[np.ndarray, bool]], seen: int) -> tuple[np.ndarray, float]:

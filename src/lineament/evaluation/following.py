@@ -11,8 +11,8 @@ from lineament.dataset import Dataset, Sample
 from lineament.errors import LineamentError
 from lineament.evaluation.errors import ellipse_levels
 from lineament.model import Model
-from lineament.plotting.ellipses import COVERAGE
 from lineament.shapes.boxes import FAILURE, bounds, size_of
+from lineament.shapes.ellipses import COVERAGE
 from lineament.storage.images import Picture
 
 MOVE, DEVIATION = 0.03, 0.1

@@ -1,4 +1,4 @@
-"""Smooth random bends of a picture together with the points on it."""
+"""Smooth bends of a picture together with the points on it."""
 
 import math
 from collections.abc import Mapping
@@ -8,6 +8,40 @@ import numpy as np
 
 from lineament.shapes.similarity import as_complex, as_points
 
+REACH = 3.5
+"""Beyond this many deviations, a Gaussian bend moves no pixel noticeably."""
+
+
+class Push(NamedTuple):
+    """One Gaussian bend, after which what lay at `target - move` lies at `target`."""
+
+    target: np.ndarray
+    move: np.ndarray
+    deviation: float
+
+    def picture(self, image: np.ndarray) -> np.ndarray:
+        """A bent copy of a (height, width) or (height, width, channels) image."""
+        from scipy.ndimage import map_coordinates
+
+        reach = REACH * self.deviation * np.array([[-1], [1]])
+        (left, top), (right, bottom) = (self.target + reach).round().clip(0, image.shape[1::-1]).astype(int)
+        y, x = np.mgrid[top:bottom, left:right]
+        weights, bent = self.weights(x, y), image.copy()
+        sources = [y - weights * self.move[1], x - weights * self.move[0]]
+        for plane, out in zip(*(np.moveaxis(np.atleast_3d(each), 2, 0) for each in (image, bent)), strict=True):
+            out[top:bottom, left:right] = map_coordinates(plane, sources, order=1, mode="nearest")
+        return bent
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        """Where the bend takes (n, 2) points."""
+        moved = points
+        for _ in range(20):
+            moved = points + self.weights(*moved.T)[:, None] * self.move
+        return moved
+
+    def weights(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.exp(-((x - self.target[0]) ** 2 + (y - self.target[1]) ** 2) / (2 * self.deviation**2))
+
 
 class Bend(NamedTuple):
     """A smooth displacement of the plane: a small linear map, and Gaussian bumps on square grids of knots."""
@@ -16,6 +50,7 @@ class Bend(NamedTuple):
     """(2, 2), about the origin."""
     bumps: tuple[tuple[np.ndarray, np.ndarray], ...]
     """For each grid, the places of its rows and columns, and its (rows, columns) complex displacements."""
+    pushes: tuple[Push, ...] = ()
 
     @staticmethod
     def random(rng: np.random.Generator, shear: float, amounts: Mapping[float, float], reach: float) -> "Bend":
@@ -31,16 +66,20 @@ class Bend(NamedTuple):
         """(rows, columns, 2): where each node of a grid goes."""
         nodes = np.stack(np.meshgrid(xs, ys), -1)
         moves = sum(_bells(knots, ys) @ weights @ _bells(knots, xs).T for knots, weights in self.bumps)
-        return nodes + nodes @ self.linear + as_points(np.asarray(moves))
+        return self._rest(nodes) + nodes + as_points(np.asarray(moves))
 
     def undo(self, points: np.ndarray) -> np.ndarray:
         """The (n, 2) places that go to these points. NaN stays NaN."""
         places = points
-        for _ in range(12):
+        for _ in range(20):
             x, y = places.T
             moves = sum(((_bells(knots, y) @ weights) * _bells(knots, x)).sum(1) for knots, weights in self.bumps)
-            places = points - places @ self.linear - as_points(np.asarray(moves))
+            places = points - self._rest(places) - as_points(np.asarray(moves))
         return places
+
+    def _rest(self, places: np.ndarray) -> np.ndarray:
+        pushed = (push.weights(places[..., 0], places[..., 1])[..., None] * push.move for push in self.pushes)
+        return places @ self.linear - sum(pushed)
 
 
 def _bells(knots: np.ndarray, places: np.ndarray) -> np.ndarray:

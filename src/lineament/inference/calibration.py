@@ -2,17 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from lineament.core.records import Record
 from lineament.shapes.belief import Belief
+from lineament.shapes.ellipses import principal_variances, square_roots
 from lineament.shapes.error_model import ErrorModel
 from lineament.stages.logistic import log_odds, probability
 from lineament.stages.parts_aam.stage import FIT_DIAGNOSTICS, POINT_DIAGNOSTICS, Assessment, FitDiagnostics
+from lineament.stages.parts_aam.step import MISFIT
 
 MAX_CONFIDENCE = 0.99
 """A few hundred held-out fits cannot vouch for more confidence than this."""
+MOST_SHARED = 0.97
+"""Of a point's error variance. The rest is its own, or a pin could not move it alone."""
 MAX_LOG_SCALE = 8.0
 """No ellipse's area is more than e to this power times that of a usual fit's."""
 
@@ -28,7 +33,15 @@ class Calibration(Record):
     log_scale: np.ndarray
     """Coefficients of a fit's diagnostics, then of a point's, then a constant, for the scale of its covariance."""
     errors: ErrorModel
-    """How the errors of usual fits go together."""
+    """Of usual fits, along the shape modes, by which the tracker smooths."""
+    shared: np.ndarray
+    """(n, 2, k): the part of those errors that points have in common, as loadings on independent unit factors."""
+    knees: np.ndarray
+    """(n,): the log misfit beyond which the image clearly contradicts a point's place."""
+    beyond_knee: float = 0.0
+    """How much faster the log of its scale grows there."""
+    pin_gain: float = 1.0
+    """The share of the common variance that a pin reveals. It is less than all, as people pin the outliers."""
     ceiling: float = MAX_CONFIDENCE
     """The most confidence that so many held-out objects can vouch for."""
 
@@ -36,6 +49,9 @@ class Calibration(Record):
         self.require_array("success", np.float64, FIT_DIAGNOSTICS + 1)
         self.require_array("on_target", np.float64, FIT_DIAGNOSTICS + 1)
         self.require_array("ellipses", np.float64, len(self.errors.residual), 4)
+        self.require_array("shared", np.float64, len(self.ellipses), 2, None)
+        self.require_array("knees", np.float64, len(self.ellipses))
+        self.require(0 <= self.pin_gain <= 1, "a gain from 0 to 1")
         self.require_array("log_scale", np.float64, FIT_DIAGNOSTICS + POINT_DIAGNOSTICS + 1)
 
     # A slice makes a named tuple plain, and NumPy reads those several times faster.
@@ -50,7 +66,8 @@ class Calibration(Record):
     def scales(self, assessment: Assessment) -> np.ndarray:
         """(n,): each point's covariance over its usual one."""
         shared = np.array(assessment.diagnostics[:]) @ self.log_scale[:FIT_DIAGNOSTICS] + self.log_scale[-1]
-        own = self.log_scale[FIT_DIAGNOSTICS:-1] @ np.array(assessment.point_diagnostics[:])
+        own = self.log_scale[FIT_DIAGNOSTICS:-1] @ assessment.point_table
+        own += self.beyond_knee * np.maximum(assessment.point_table[MISFIT] - self.knees, 0)
         return np.exp(np.fmin(own + shared, MAX_LOG_SCALE))
 
     def covariance(self, assessment: Assessment) -> np.ndarray:
@@ -60,7 +77,16 @@ class Calibration(Record):
         turn = np.array([[aa, ab, ab, bb], [-ab, aa, -bb, ab], [-ab, -bb, aa, ab], [bb, -ab, -ab, aa]])
         return (self.ellipses @ turn * self.scales(assessment)[:, None]).reshape(-1, 2, 2)
 
-    def belief(self, assessment: Assessment) -> Belief:
-        """The fit as a belief whose spread can be trusted."""
-        scale, errors = self.scales(assessment).mean(), self.errors
-        return assessment.belief._replace(precision=errors.precision / scale, residual=errors.residual * scale)
+    @cached_property
+    def whitened(self) -> np.ndarray:
+        """(n, 2, k): `shared`, for errors whose ellipses are unit circles."""
+        loadings = np.linalg.solve(square_roots(self.ellipses.reshape(-1, 2, 2)), self.shared)
+        shares = principal_variances(loadings @ loadings.swapaxes(1, 2))[0]
+        return loadings * np.sqrt(MOST_SHARED / np.maximum(shares, MOST_SHARED))[:, None, None]
+
+    def posterior(self, assessment: Assessment, gain: float = 1.0) -> Belief:
+        """The fit as a belief whose spread can be trusted, with this share of its common variance."""
+        covariances = self.ellipses.reshape(-1, 2, 2) * self.scales(assessment)[:, None, None]
+        shared = square_roots(covariances) @ self.whitened * math.sqrt(gain)
+        factors, own = shared.reshape(-1, shared.shape[2]).T.copy(), covariances - shared @ shared.swapaxes(1, 2)
+        return assessment.belief._replace(precision=np.eye(len(factors)), residual=own, factors=factors)

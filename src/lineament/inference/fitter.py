@@ -13,21 +13,24 @@ from lineament.fit import Fit
 from lineament.imaging.channels import Channels
 from lineament.imaging.workspace import Workspace
 from lineament.inference.calibration import Calibration
+from lineament.inference.pins import pinned
 from lineament.shapes.belief import Belief
+from lineament.shapes.ellipses import FREEDOM
 from lineament.shapes.path import Step
 from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import as_complex, as_points, fit_pose, scale_of, transform
 from lineament.stages.parts_aam.stage import Assessment, PartsAAM
+from lineament.stages.parts_aam.step import VISIBILITY
 from lineament.stages.stage import Stage
 
 TRUSTED = 1.0
 """A fit whose log odds of being right are below this is started again."""
 RESTART_MARGIN = 2.5
 """The log odds by which a restart must beat the given start: the best of ten tries looks better than it is."""
+LOOK_AGAIN, SECOND_LOOK = 0.1, 0.5
+"""A point that pins move by more than so many cells is looked for again, and that look gets this share of the say."""
 SAME_PLACE = 0.1
 """A restart that comes this near, in object sizes, to where an earlier one has been is given up."""
-PIN_SPREAD = 1e-4
-"""The standard deviation of a pinned point, in object sizes."""
 HIDDEN_BELOW = 0.5
 """The visibility under which a point is reported as hidden."""
 RESTART_SHIFT, RESTART_SCALES, RESTART_TURN = 0.25, (0.72, 1.35), 0.5
@@ -85,11 +88,11 @@ class Fitter(Record):
         self, workspace: Workspace, start: np.ndarray, pins: np.ndarray | None = None, skip: int = 0
     ) -> Iterator[Belief]:
         """The belief after each stage, without the first `skip` of them."""
-        belief = _pinned(Belief.around(self.shape_model, start), pins)
+        belief = pinned(Belief.around(self.shape_model, start), pins)
         if workspace.path is not None:
             workspace.path = [Step("start", start, math.nan)]
         for stage in self.stages[skip:]:
-            yield (belief := _pinned(stage.apply(workspace, belief), pins))
+            yield (belief := pinned(stage.apply(workspace, belief), pins))
 
     def refine_and_score(self, workspace: Workspace, belief: Belief) -> Hypothesis:
         """Refine a belief by the appearance, if this method does, and weigh the evidence."""
@@ -134,30 +137,43 @@ class Fitter(Record):
         return best
 
     def finish(self, hypothesis: Hypothesis, pins: np.ndarray | None = None, names: tuple[str, ...] = ()) -> Fit:
-        """The result, with calibrated uncertainty."""
-        view = hypothesis.workspace
-        points, hidden = (
-            hypothesis.assessment.belief.points,
-            hypothesis.assessment.point_diagnostics.visibility < HIDDEN_BELOW,
-        )
-        covariance = self.calibration.covariance(hypothesis.assessment)
-        if pins is not None:
-            pins = view.from_image(pins)
-            before = self.calibration.belief(hypothesis.assessment)
-            after, is_pinned = _pinned(before, pins), ~np.isnan(pins[:, 0])
-            covariance *= (np.trace(after.covariance, 0, 1, 2) / np.trace(before.covariance, 0, 1, 2))[:, None, None]
-            covariance[is_pinned] = np.eye(2) * (PIN_SPREAD * scale_of(after.pose)) ** 2
-            points = np.where(is_pinned[:, None], pins, after.points)
-        confidence = self.calibration.confidence(hypothesis.assessment.diagnostics)
+        """The result in the image's pixels, with calibrated uncertainty."""
+        assessment, view, calibration = hypothesis.assessment, hypothesis.workspace, self.calibration
+        hidden, (a, b, _, _) = assessment.point_table[VISIBILITY] < HIDDEN_BELOW, assessment.belief.pose
+        if pins is None:
+            points, covariance, loadings = (
+                view.to_image(assessment.belief.points),
+                calibration.covariance(assessment),
+                calibration.whitened,
+            )
+        else:
+            belief, is_free = self._corrected(view, assessment, view.from_image(pins)), np.isnan(pins[:, 0])
+            points, covariance, hidden = (
+                np.where(is_free[:, None], view.to_image(belief.points), pins),
+                belief.covariance,
+                hidden & is_free,
+            )
+            loadings, (a, b, _, _) = belief.whitened * is_free[:, None, None], belief.pose
         if view.mirrored or view.factor > 1:
             covariance = covariance * view.factor**2 * (((1, -1), (-1, 1)) if view.mirrored else 1)
         path = tuple(step._replace(points=view.to_image(step.points)) for step in hypothesis.path)
-        return Fit(view.to_image(points), covariance, confidence, hidden, path, view.mirrored, names)
+        confidence, correlation = (
+            calibration.confidence(assessment.diagnostics),
+            (loadings, complex(a, b) / math.hypot(a, b)),
+        )
+        return Fit(points, covariance, confidence, hidden, path, view.mirrored, names, correlation)
 
-
-def _pinned(belief: Belief, pins: np.ndarray | None) -> Belief:
-    """The belief that agrees with (n, 2) pins, which are NaN for free points."""
-    if pins is None:
-        return belief
-    precision = ~np.isnan(pins[:, 0]) / (PIN_SPREAD * scale_of(belief.pose)) ** 2
-    return belief.observe(pins, precision[:, None, None] * np.eye(2))
+    def _corrected(self, view: Workspace, assessment: Assessment, pins: np.ndarray) -> Belief:
+        """The posterior given the pins, after another look at the image around the points that they move."""
+        gain, before = self.calibration.pin_gain, assessment.belief.points
+        belief = pinned(self.calibration.posterior(assessment, gain), pins, FREEDOM)
+        moves = np.linalg.norm(belief.points - before, axis=1) * self.appearance.across / scale_of(belief.pose)
+        shares = np.clip(moves / LOOK_AGAIN - 1, 0, 1) * np.isnan(pins[:, 0]) * SECOND_LOOK
+        if not shares.any():
+            return belief
+        start = Belief.around(self.shape_model, belief.points)
+        again = self.appearance.assess(
+            view, start if self.appearance.fine.iterations else self.stages[-1].apply(view, start)
+        )
+        seen = pinned(self.calibration.posterior(again, gain), pins, FREEDOM).points
+        return belief._replace(points=belief.points + shares[:, None] * (seen - belief.points))

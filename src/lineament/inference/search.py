@@ -13,6 +13,7 @@ from lineament.imaging.workspace import Workspace
 from lineament.inference.calibration import MAX_CONFIDENCE
 from lineament.inference.candidates import CandidateQueue, Scan
 from lineament.inference.fitter import TRUSTED, Fitter, Hypothesis
+from lineament.inference.pins import pins_log_likelihood
 from lineament.shapes.belief import Belief
 from lineament.shapes.boxes import Box, size_of
 from lineament.shapes.overlap import are_same_object, is_among
@@ -35,6 +36,9 @@ NEAR, NEAR_SIZES, NEAR_MARGIN = 0.6, (0.55, 1.7), 1.0
 """A box's object is sought within so many of its sizes, between these multiples of its size. It must have this much
 more evidence than the fit from the box itself."""
 
+AGREES, HOLD_MARGIN = 6.0, 2.0
+"""A sure fit stands if its pins cost less than the first each. Else a held fit must be better by the second."""
+
 Reader = Callable[[float], Workspace]
 """Gives the image, reduced by a factor at most."""
 
@@ -52,7 +56,7 @@ class Searcher:
 
     @cached_property
     def unseen(self) -> list[Scan]:
-        """Every other side, turn and polarity."""
+        """Every other side, turn and polarity. The first has the other turns of the model's own side."""
         turns = tuple(self.detector.turns[0] + turn for turn in ALL_TURNS)
         others = tuple(turn for turn in turns if np.cos(np.subtract(self.detector.turns, turn)).max() < 0.99)
         views = itertools.product((False,) if self.placement.symmetric else (False, True), (False, True))
@@ -89,7 +93,7 @@ class Searcher:
 
         found: list[Hypothesis] = []
         for hypotheses in searches():
-            found += [self._framed(each) for each in hypotheses if each.presence > floor]
+            found += [self._framed(each) for each in hypotheses if self._may_be_object(each)]
             if found and is_convincing(best := max(found, key=evidence)) and best.prior > UNUSUAL_FRAMING:
                 break
         if not found:
@@ -112,7 +116,8 @@ class Searcher:
     ) -> list[Hypothesis]:
         """All objects from a size on, other than those at the `known` points."""
         found = [] if known else [each for each in self.standard(workspace) if each.presence > 0]
-        for scans, least in [(self.usual, 0.0), (self.unseen, UNSEEN_LOG_ODDS)][: 1 + everywhere]:
+        further = self.unseen if everywhere else [] if self.detector.knows_turns else self.unseen[:1]
+        for scans, least in [(self.usual, 0.0), (further, UNSEEN_LOG_ODDS)][: 1 + bool(further)]:
             taken = [*known, *(each.points for each in found if is_convincing(each))]
             found += self.objects(workspace, (smallest, math.inf), scans, taken, least)
         return distinct(found)
@@ -127,7 +132,10 @@ class Searcher:
     def in_box(self, workspace: Workspace, box: Box, pins: np.ndarray | None = None) -> Hypothesis:
         """The fit from a box or, if that is doubtful, a clearly likelier one that the detector proposes there."""
         views = map(workspace.view, self.placement.sides)
-        best = self._either([(view, self.placement.starts(view.box_from_image(box))) for view in views], pins)
+        starts = [(view, self.placement.starts(view.box_from_image(box))) for view in views]
+        return self._with_pins(self._near_box(workspace, box, self._either(starts)), starts, pins)
+
+    def _near_box(self, workspace: Workspace, box: Box, best: Hypothesis) -> Hypothesis:
         # A box does not tell the angle of an object that may have any, and the wrong end can look right.
         if best.log_odds > TRUSTED and len(self.placement.angles) == 1:
             return best
@@ -140,8 +148,7 @@ class Searcher:
             )
             near = [each for each in found if math.dist(each.points.mean(0), centre) < NEAR * size]
             if near and evidence(other := max(near, key=evidence)) > evidence(best) + margin:
-                start = other.assessment.belief.upright[None]
-                best = other if pins is None else self.weighed(self._either([(other.workspace, start)], pins))
+                best = other
         return best
 
     def from_points(self, workspace: Workspace, starts: np.ndarray, pins: np.ndarray | None = None) -> Hypothesis:
@@ -152,7 +159,8 @@ class Searcher:
             else handedness(starts, self.placement.mean) < -UNCLEAR
         )
         views = [(workspace.view(side), starts[sides == side]) for side in set(sides.tolist())]
-        return self._either([(view, view.from_image(some)) for view, some in views], pins)
+        own = [(view, view.from_image(some)) for view, some in views]
+        return self._with_pins(self._either(own), own, pins)
 
     def objects(
         self,
@@ -198,6 +206,10 @@ class Searcher:
         belief, diagnostics, *_ = hypothesis.assessment
         return hypothesis._replace(presence=self.detector.log_odds(hypothesis.workspace, belief, diagnostics) + bonus)
 
+    def _may_be_object(self, hypothesis: Hypothesis) -> bool:
+        """Short of the threshold, a fit that looks wrong too counts against it."""
+        return hypothesis.presence > 0 or hypothesis.presence + min(hypothesis.log_odds, 0) > self.detector.floor
+
     def _framed(self, hypothesis: Hypothesis) -> Hypothesis:
         prior = self.placement.log_prior(hypothesis.assessment.belief.pose, *hypothesis.workspace.size)
         return hypothesis._replace(prior=hypothesis.prior + prior)
@@ -212,6 +224,21 @@ class Searcher:
             if (best := max(fits, key=lambda each: each.log_odds)).log_odds >= TRUSTED:
                 break
         return best
+
+    def _with_pins(
+        self, free: Hypothesis, starts: list[tuple[Workspace, np.ndarray]], pins: np.ndarray | None
+    ) -> Hypothesis:
+        """A free fit if the pins only correct it, and else one whose stages were held to them."""
+        if pins is None or (
+            free.log_odds > TRUSTED and pins_log_likelihood(free.points, pins) > -AGREES * np.isfinite(pins[:, 0]).sum()
+        ):
+            return free
+        held = self._either(starts, pins)
+        return max(
+            free,
+            held,
+            key=lambda each: each.log_odds + pins_log_likelihood(each.points, pins) + HOLD_MARGIN * (each is free),
+        )
 
 
 def is_convincing(hypothesis: Hypothesis) -> bool:

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from lineament.shapes.ellipses import COVERAGE
+
 Outlines = Sequence[Sequence[int]]
-COVERAGE = 0.9
 
 
 class Fitted(Protocol):

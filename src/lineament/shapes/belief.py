@@ -5,17 +5,22 @@ modes, have a joint Gaussian. Each point's residual e, off those modes, has a Ga
 """
 
 import functools
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lineament.core.kernels import kernel
 from lineament.core.matrices import dot, matvec
+from lineament.shapes.ellipses import square_roots
 from lineament.shapes.shape_model import POSE_PARAMETERS, ShapeModel
 from lineament.shapes.similarity import Pose, displace, fit_pose, linear_part, moves_in_frame, transform
 
 POSE_SPREAD = 0.1
 """How far, in object sizes, each parameter of the pose moves the points of a start: about a box's error."""
+
+
+REWEIGHTINGS = 4
 
 
 class Belief(NamedTuple):
@@ -28,6 +33,8 @@ class Belief(NamedTuple):
     """(n, 2, 2): the covariance of each point's residual, in the object's frame."""
     expected_error: np.ndarray | None = None
     """(n,): the error that a stage expects of each point in this very image, in object sizes, if one can tell."""
+    factors: np.ndarray | None = None
+    """(m, 2n): the parameters' directions, if they are not the shape model's."""
 
     @staticmethod
     def around(shape_model: ShapeModel, points: np.ndarray, modes: int | None = None) -> "Belief":
@@ -40,6 +47,10 @@ class Belief(NamedTuple):
         return fit_pose(self.shape_model.mean, self.points)
 
     @property
+    def basis(self) -> np.ndarray:
+        return self.shape_model.basis[: len(self.precision)] if self.factors is None else self.factors
+
+    @property
     def upright(self) -> np.ndarray:
         """The mean shape at this pose."""
         return transform(self.pose, self.shape_model.mean)
@@ -47,22 +58,34 @@ class Belief(NamedTuple):
     @property
     def covariance(self) -> np.ndarray:
         """(n, 2, 2): each point's, in pixels."""
-        basis = self.shape_model.basis[: len(self.precision)]
+        basis = self.basis
         spread = np.linalg.solve(self.precision, basis).reshape(len(basis), -1, 2)
         linear = linear_part(self.pose)
         return linear @ (np.einsum("mia,mib->iab", basis.reshape(spread.shape), spread) + self.residual) @ linear.T
 
-    def observe(self, targets: np.ndarray, precisions: np.ndarray) -> "Belief":
+    @property
+    def whitened(self) -> np.ndarray:
+        """(n, 2, m): the loadings of the points' whitened errors on independent unit factors, in the object's frame."""
+        shared = np.linalg.solve(np.linalg.cholesky(self.precision), self.basis).T.reshape(len(self.points), 2, -1)
+        return np.linalg.solve(square_roots(shared @ shared.swapaxes(1, 2) + self.residual), shared)
+
+    def observe(self, targets: np.ndarray, precisions: np.ndarray, freedom: float = math.inf) -> "Belief":
         """The belief after measuring (n, 2) points with (n, 2, 2) precisions, in pixels.
 
-        A zero precision says nothing, nor does a target that is NaN.
+        A zero precision says nothing, nor does a target that is NaN. With finite degrees of `freedom`, each residual is
+        Student's t, and is reweighted until it settles: a point that lies far off alone then hardly drags the others.
         """
         targets, precisions = np.array(targets, np.float64, order="C"), np.array(precisions, np.float64, order="C")
         if targets.shape != self.points.shape or precisions.shape != self.residual.shape:
             raise ValueError(f"{len(self.points)} points cannot be measured by {targets.shape} and {precisions.shape}")
-        points, precision, residual = self.points.copy(), self.precision.astype(np.float64), self.residual.copy()
-        _condition((points, precision, residual), self.shape_model.mean, self.shape_model.basis, targets, precisions)
-        return self._replace(points=points, precision=precision, residual=residual)
+        widening: Any = 1.0
+        for _ in range(1 if freedom == math.inf else REWEIGHTINGS):
+            state = self.points.copy(), self.precision.astype(np.float64), self.residual * widening
+            alone = _condition(state, self.shape_model.mean, self.basis, targets, precisions).reshape(-1, 2, 1)
+            if freedom < math.inf:
+                squares = alone.swapaxes(1, 2) @ np.linalg.solve(self.residual, alone)
+                widening = np.maximum((freedom + squares) / (freedom + 2), 1)
+        return self._replace(points=state[0], precision=state[1], residual=state[2])
 
 
 @functools.lru_cache(maxsize=64)
@@ -93,8 +116,8 @@ def _product(left: Matrix, right: Matrix) -> Matrix:
 @kernel
 def _condition(
     state: tuple[np.ndarray, ...], mean: np.ndarray, basis: np.ndarray, targets: np.ndarray, precisions: np.ndarray
-) -> None:
-    """Turn a belief's points, precision and residual into the posterior's, in place."""
+) -> np.ndarray:
+    """Turn a belief's points, precision and residual into the posterior's, in place. Return the residuals' means."""
     points, precision, residual = state
     pose, count = fit_pose(mean, points), len(precision)
     a, b, _, _ = pose
@@ -132,6 +155,7 @@ def _condition(
         y = gains[i, 1, 0] * offsets[2 * i] + gains[i, 1, 1] * offsets[2 * i + 1]
         offsets[2 * i], offsets[2 * i + 1] = x, y
     displace(points, pose, offsets)
+    return offsets
 
 
 @kernel

@@ -32,9 +32,6 @@ class Outlier:
     is_error: bool
     """Whether it is surely a labelling error, and no unusual object."""
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.index, self.score, self.cause))
-
 
 def shape_outliers(shapes: np.ndarray) -> list[Outlier]:
     """The suspects among (N, n, 2) shapes, worst first. Missing points are NaN."""

@@ -35,9 +35,10 @@ def find_sides(shapes: np.ndarray) -> np.ndarray:
     # The first guess at the mean is the fullest shape that has the clearest side.
     fullest = shapes[usable & (known == known[usable].max())][:50]
     mean = max(fullest, key=lambda shape: np.median(abs(handedness(fullest, shape))))
+    some = shapes[usable][:: usable.sum() // 1000 + 1]
     for _ in range(3):
-        mirrored = (signs := handedness(shapes, mean)) < 0
-        mean = procrustes_mean(reflected(shapes, mirrored)[usable][:1000])
+        mean = procrustes_mean(reflected(some, handedness(some, mean) < 0))
+    signs = handedness(shapes, mean)
     if (told := signs[signs != 0]).size and np.mean(abs(told) < UNCLEAR) > MOST_UNCLEAR:
         return np.zeros(len(shapes), bool)
     is_minority = (told < 0).sum() < (told > 0).sum() or ((told < 0).sum() == (told > 0).sum() and signs[0] >= 0)

@@ -19,6 +19,10 @@ START_SHIFT, START_LOG_SCALE, START_TURN = 0.085, 0.13, 0.17
 """Standard deviations of a start's errors, in object sizes and radians. They cover those of face detectors' boxes."""
 
 
+FEW = 10
+"""Fewer independent objects than this show too little of the shapes and the angles that others will have."""
+
+
 class Scene(NamedTuple):
     """A whole training image, small and grey, with the (objects, n, 2) shapes that are labelled in it."""
 

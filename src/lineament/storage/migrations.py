@@ -51,13 +51,27 @@ def _from_format_1(value: Any, arrays: Arrays) -> Any:
     if kind == "Sites":
         name = f"{(pairs := fields['pairs']['array'])}.fractions"
         arrays[name], fields["fractions"] = np.tile((0.5, 0.0), (len(arrays[pairs]), 1)), {"array": name}
-    if kind == "Calibration":
-        fields["on_target"] = fields["success"]
+    if kind == "Fitter":
+        _upgrade_calibration(fields["calibration"]["fields"], fields["shape_model"]["fields"], arrays)
     if kind == "Parts":
         terms = fields.pop("terms")["array"]
         for name, rows in {"units": 0, "mean": 1, "jacobian": [2, 3], "match_weights": 4}.items():
             arrays[f"{terms}.{name}"], fields[name] = arrays[terms][np.array(rows)], {"array": f"{terms}.{name}"}
     return {"record": _RECORDS_OF_1.get(kind, kind), "fields": fields}
+
+
+def _upgrade_calibration(fields: dict[str, Any], shape_model: dict[str, Any], arrays: Arrays) -> None:
+    """Format 2 weighs three more diagnostics of a point, and has the common errors as loadings."""
+    name = fields["log_scale"]["array"]
+    arrays[name] = np.insert(arrays[name], -2, np.zeros(3))
+    mean, modes = (arrays[shape_model[part]["array"]] for part in ("mean", "modes"))
+    pose = [mean, mean[:, ::-1] * (-1, 1), np.ones_like(mean) * (1, 0), np.ones_like(mean) * (0, 1)]
+    precision = arrays[fields["errors"]["fields"]["precision"]["array"]]
+    basis = np.concatenate([pose, modes])[: len(precision)].reshape(len(precision), -1)
+    loadings = np.linalg.solve(np.linalg.cholesky(precision), basis / np.linalg.norm(basis, axis=1, keepdims=True))
+    arrays[f"{name}.shared"] = loadings.T.reshape(len(mean), 2, -1)
+    arrays[f"{name}.knees"], fields["knees"] = np.zeros(len(mean)), {"array": f"{name}.knees"}
+    fields |= {"on_target": fields["success"], "shared": {"array": f"{name}.shared"}, "pin_gain": 0.6}
 
 
 MIGRATIONS: dict[int, Callable[[Any, Arrays], Any]] = {1: _from_format_1}

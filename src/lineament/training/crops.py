@@ -57,13 +57,17 @@ class Crop(NamedTuple):
 
 
 def read_crops(
-    data: Dataset, shapes: np.ndarray, jobs: int, progress: Progress, channels: Channels = None
+    data: Dataset,
+    shapes: np.ndarray,
+    mirrored: np.ndarray,
+    jobs: int,
+    progress: Progress,
+    channels: Channels = None,
+    largest: float = LARGEST_OBJECT,
 ) -> tuple[list[Crop], list[Scene]]:
-    """A crop around each of the objects' complete shapes, and some whole images."""
+    """A crop around each of the objects' complete shapes, flipped if it is `mirrored`, and some whole images."""
     groups, sizes = list(by_image(sample.image for sample in data).values()), size_of(shapes)
-    largest = min(
-        LARGEST_OBJECT, math.sqrt(CROP_PIXELS / max(len(data), min(2 * len(data), 8_000))) / (1 + 2 * CROP_MARGIN)
-    )
+    largest = min(largest, math.sqrt(CROP_PIXELS / max(len(data), min(2 * len(data), 8_000))) / (1 + 2 * CROP_MARGIN))
     scales, scene_groups = np.maximum(sizes / largest, 1), set(np.linspace(0, len(groups) - 1, SCENES).astype(int))
     crops: dict[int, Crop] = {}
     scenes: dict[int, Scene] = {}
@@ -92,7 +96,9 @@ def read_crops(
 
     if problems := problems_of("Reading images", read, range(len(groups)), jobs, progress):
         raise LineamentError("\n".join(problems))
-    return [crops[i] for i in range(len(data))], [scenes[i] for i in sorted(scenes)]
+    return [crops[i].flipped() if flip else crops[i] for i, flip in enumerate(mirrored)], [
+        scenes[i] for i in sorted(scenes)
+    ]
 
 
 def completed(data: Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -36,8 +36,7 @@ def fingerprint(image: ImageSource) -> str:
 def deal_folds(data: Dataset, count: int = FOLDS, groups: Sequence[Hashable] | None = None) -> np.ndarray:
     """(N,): each object's fold, from 0. There are fewer than `count` if the objects are of fewer groups."""
     shapes, mirrored = completed(data)
-    crops, _ = read_crops(data, shapes, core_count(), silent)
-    crops = [crop.flipped() if flip else crop for crop, flip in zip(crops, mirrored, strict=True)]
+    crops, _ = read_crops(data, shapes, mirrored, core_count(), silent)
     mean = procrustes_mean(reflected(shapes, mirrored))
     return folds_of(find_groups(data, crops, mean, find_mirror(mean), groups), count)
 

@@ -21,12 +21,14 @@ from lineament.shapes.boxes import FAILURE, size_of
 from lineament.shapes.outliers import shape_outliers
 from lineament.stages.cascade.learning import learn_cascade
 from lineament.stages.cascade.recipe import CascadeSettings
+from lineament.stages.examples import FEW
 from lineament.stages.parts_aam.recipe import SCORE_ONLY
 from lineament.storage.images import Picture
 from lineament.training.calibration import calibrate
+from lineament.training.colour import choose_channels
 from lineament.training.folds import fingerprint
 from lineament.training.held_out import HeldOut
-from lineament.training.preparation import FEW, misplaced_mirror_images, prepare
+from lineament.training.preparation import misplaced_mirror_images, prepare
 
 FEWEST_POINTS, MOST_POINTS = 2, 1_000
 FEWEST_HELD_OUT = 5
@@ -67,7 +69,7 @@ def train(
             raise LineamentError(f"there are {len(groups)} groups for {len(data)} objects")
         data = Dataset((replace(data[i], checked=True) if accept_fits else data[i] for i in kept), data.names)
         groups = None if groups is None else np.fromiter(groups, object)[kept].tolist()
-        effort, channels = DRAFT_EFFORT if draft else 1.0, None
+        effort, channels = (DRAFT_EFFORT, None) if draft else (1.0, choose_channels(data, jobs))
         examples = prepare(
             data, groups=groups, channels=channels, effort=effort, jobs=jobs, seed=seed, progress=progress
         )
@@ -90,7 +92,7 @@ def train(
             replace(examples, effort=effort * METHODS[method].effort), cascade, held_out_fits, progress
         )
     errors = np.array(
-        [trial.error for trial, case in zip(trials, held_out.plain, strict=False) if not examples.is_copy[case.index]]
+        [trial.error for trial, case in zip(trials, held_out.plain, strict=False) if not examples.is_copy[case.example]]
     )
     median, mean, failed = (
         (np.median(errors), errors.mean(), (errors > FAILURE).mean())

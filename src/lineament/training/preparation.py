@@ -12,13 +12,13 @@ from lineament.dataset import Dataset
 from lineament.imaging.channels import Channels
 from lineament.shapes.mirror import TOLERANCE, Mirror, find_mirrors
 from lineament.shapes.outliers import BOTH_SIDES
-from lineament.shapes.placement import learn_placement
+from lineament.shapes.placement import Placement, learn_placement
 from lineament.shapes.shape_model import learn_shape_model, procrustes_mean
 from lineament.shapes.sides import handedness, reflected
 from lineament.shapes.similarity import as_complex, fit_poses
 from lineament.stages.cascade.sites import SPARSE
-from lineament.stages.examples import Examples, Scene
-from lineament.training.augmentation import EXAMPLES, bent_copy, copy_count
+from lineament.stages.examples import FEW, Examples, Scene
+from lineament.training.augmentation import bent_copy, copy_count
 from lineament.training.crops import Crop, completed, read_crops, signatures
 from lineament.training.folds import FOLDS, find_groups, folds_of
 
@@ -26,12 +26,11 @@ SMALLEST_SOUGHT = 40.0
 """In pixels. Below it, an object has too few for the detector's cells."""
 MOST_MIRRORED = 4_000
 """A larger set gains too little from mirror images to pay for their memory."""
-FEW = 10
-"""With fewer independent objects, their own shapes show too little, and the shape model learns from the copies too."""
 ASYMMETRY = 0.5
 """Objects are symmetric if they differ from their mirror images by less than this share of what they differ anyway."""
-ALIKE = 0.7
-"""Objects that are too few to tell that by are symmetric if their signatures and their mirror images' correlate so."""
+ALIKE = 0.28
+"""Objects that are too few to tell that by are symmetric if they correlate so with their mirror images. It is little,
+as light from one side lowers it, and as to take a symmetric object for a sided one does the more harm."""
 MISPLACED = 0.6
 """Labels are not on their object if it matches the others' mean less than any of them does, and than this share."""
 
@@ -47,57 +46,66 @@ def prepare(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Examples:
-    """Read the images, bring all objects to one side, add copies of them, and learn the shape model."""
+    """Read the images, bring all objects to one side, add mirror images and bent copies, and learn the shape model."""
     shapes, mirrored = completed(data)
-    crops, scenes = read_crops(data, shapes, jobs, progress, channels)
-    crops = [crop.flipped() if flip else crop for crop, flip in zip(crops, mirrored, strict=True)]
-    mean = procrustes_mean(reflected(shapes, mirrored))
-    scenes = [_on_side(scene, mean) for scene in scenes]
-    mirror = _symmetry(crops, mean)
-
-    numbers, checked = find_groups(data, crops, mean, mirror, groups), np.array([sample.checked for sample in data])
-    independent, folds = len(set(numbers[checked])), np.zeros(len(data), int)
-    is_vouched = np.isin(numbers, numbers[checked])
-    for chosen in (is_vouched, ~is_vouched):  # so that every fold has its share of both
+    crops, scenes = read_crops(data, shapes, mirrored, jobs, progress, channels)
+    mean = procrustes_mean(own_side := reflected(shapes, mirrored))
+    mirror, checked = _symmetry(crops, mean), np.array([sample.checked for sample in data])
+    numbers = find_groups(data, crops, mean, mirror, groups)
+    distinct, independent, folds = len(set(numbers)), len(set(numbers[checked])), np.zeros(len(data), int)
+    for chosen in (is_vouched := np.isin(numbers, numbers[checked]), ~is_vouched):  # every fold gets some of both
         folds[chosen] = folds_of(numbers[chosen], min(FOLDS, max(independent, 2)))
-    owners = np.arange(len(data))
-    if mirror and len(data) <= MOST_MIRRORED:
-        crops, owners = crops + [crop.flipped(*mirror) for crop in crops], np.tile(owners, 2)
 
-    plain, distinct = crops, len(set(numbers))
-    copied = np.tile(
-        np.arange(len(plain)), copy_count(len(plain), effort) if copies and len(plain) <= EXAMPLES / 2 else 0
-    )
+    # A model that reads colour sees some copies in grey, so that it fits grey images too.
+    models = [crops, read_crops(data, shapes, mirrored, jobs, silent)[0]] if channels else [crops]
+    if mirror and len(data) <= MOST_MIRRORED:
+        models = [some + [crop.flipped(*mirror) for crop in some] for some in models]
+    plain = models[0]
+    count = len(plain) * max(copy_count(len(plain), effort) * copies, bool(channels))
 
     def copy(number: int) -> Crop:
-        return bent_copy(plain[copied[number]], distinct, np.random.default_rng([seed, number]))
+        model = models[-1 - number // len(plain) % len(models)][number % len(plain)]
+        return bent_copy(model, distinct, np.random.default_rng([seed, number]))
 
-    crops, owners = plain + map_on_threads(copy, range(len(copied)), jobs), np.append(owners, owners[copied])
-    folds, checked = folds[owners], checked[owners]
+    crops = plain + map_on_threads(copy, range(count), jobs)
+    folds, checked = np.resize(folds, len(crops)), np.resize(checked, len(crops))
     if independent < 2:  # nothing can be held out, so the stages are tuned on copies, and no error is reported
-        folds, checked = np.arange(len(crops)) % 2, checked | (not independent)
+        folds, checked = (
+            np.arange(len(crops)) // len(plain) % 2 if count else np.arange(len(crops)) % 2,
+            checked | (not independent),
+        )
 
-    points, known, visible, boxes = (
-        np.array([getattr(crop, name) for crop in crops]) for name in ("points", "known", "visible", "box")
-    )
-    labels = np.where(known[..., None], points, np.nan)
+    images, points, boxes, _, known, visible = zip(*crops, strict=True)
+    labels = np.where(np.array(known)[..., None], points, np.nan)
     shape_model = learn_shape_model(labels if distinct < FEW else labels[: len(plain)])
-    frames = np.array([crop.frame for crop in plain])
-    corners = frames[:, :2]
-    placement = learn_placement(
-        shape_model.mean,
-        points[: len(plain)] - corners[:, None],
-        boxes[: len(plain)] - np.tile(corners, 2),
-        frames[:, 2:] - corners,
+    placement = replace(
+        _placement(plain, shape_model.mean), two_sided=bool(mirrored.any() and not mirror), symmetric=bool(mirror)
     )
-    placement = replace(placement, two_sided=bool(mirrored.any() and not mirror), symmetric=bool(mirror))
-    least = float(abs(fit_poses(shape_model.mean, reflected(shapes, mirrored))[0]).min())
-    smallest = max(least / 8, min(0.7 * least, SMALLEST_SOUGHT), 12.0)
-    each = [crop.image for crop in crops], shape_model.complete(labels), known, visible, checked
-    is_copy = np.arange(len(crops)) >= len(plain)
+    least = float(abs(fit_poses(shape_model.mean, own_side)[0]).min())
     return Examples(
-        *each, is_copy, boxes, folds, shape_model, placement, scenes, smallest, independent, jobs, seed, effort
+        list(images),
+        shape_model.complete(labels),
+        np.array(known),
+        np.array(visible),
+        checked,
+        np.arange(len(crops)) >= len(plain),
+        np.array(boxes),
+        folds,
+        shape_model,
+        placement,
+        [_on_side(scene, mean) for scene in scenes],
+        max(least / 8, min(0.7 * least, SMALLEST_SOUGHT), 12.0),
+        independent,
+        jobs,
+        seed,
+        effort,
     )
+
+
+def _placement(crops: list[Crop], mean: np.ndarray) -> Placement:
+    points, boxes, frames = map(np.array, zip(*((crop.points, crop.box, crop.frame) for crop in crops), strict=True))
+    corners, ends = np.split(frames, 2, axis=1)
+    return learn_placement(mean, points - corners[:, None], boxes - np.tile(corners, 2), ends - corners)
 
 
 def misplaced_mirror_images(data: Dataset, jobs: int) -> list[int]:
@@ -107,8 +115,7 @@ def misplaced_mirror_images(data: Dataset, jobs: int) -> list[int]:
         return []
     suspects = np.flatnonzero(mirrored)
     chosen = np.append(suspects, np.flatnonzero(~mirrored)[:100])
-    crops, _ = read_crops(data[chosen], shapes[chosen], jobs, silent)
-    crops[: len(suspects)] = [crop.flipped() for crop in crops[: len(suspects)]]
+    crops, _ = read_crops(data[chosen], shapes[chosen], mirrored[chosen], jobs, silent)
     doubted, others = np.split(signatures(crops, procrustes_mean(shapes[~mirrored])), [len(suspects)])
     usual = (others @ others.sum(0) - 1) / (len(others) - 1)
     return suspects[doubted @ others.mean(0) < min(usual.min(), MISPLACED * np.median(usual))].tolist()
@@ -132,12 +139,11 @@ def _symmetry(crops: list[Crop], mean: np.ndarray) -> Mirror | None:
     spacing = np.median(np.sort(abs(as_complex(mean)[:, None] - as_complex(mean)))[:, 1])
     tolerance = max(TOLERANCE, min(3 * TOLERANCE / math.sqrt(len(crops)), spacing / 2))
     # An outline often has a tilted axis by chance, and a few objects' looks cannot refute it.
-    for mirror in find_mirrors(mean, tolerance, tilted=len(some) >= FOLDS or len(mean) <= SPARSE):
-        flipped = signatures([crop.flipped(*mirror) for crop in some], mean)
+    mirrors = find_mirrors(mean, tolerance, tilted=len(some) >= FOLDS or len(mean) <= SPARSE)
+    flips = [(mirror, signatures([crop.flipped(*mirror) for crop in some], mean)) for mirror in mirrors]
+    for mirror, flipped in sorted(flips, key=lambda pair: -np.vdot(plain, pair[1])):
         if len(some) < FOLDS:
-            if (plain * flipped).sum(1).mean() > ALIKE:
-                return mirror
-            continue
+            return mirror if np.vdot(plain, flipped) > ALIKE * len(some) else None
         difference = plain - flipped
         asymmetry = (difference.mean(0) ** 2).sum() - difference.var(0, ddof=1).sum() / len(some)
         if asymmetry < ASYMMETRY * plain.var(0, ddof=1).sum():

@@ -40,8 +40,8 @@ VALIDATION_SAMPLES = 1_500
 RIDGE_STEP, LEAST_RIDGE, MOST_RIDGE = 3.0, 0.1, 100
 """The search for the ridge, in units of the features' variance."""
 CHUNK = 256
-COVERED = 0.3
-"""The share of samples in which a region's features are replaced by other sites', as if it were covered."""
+COVERED = (1, 20), (0.6, 0.3)
+"""For so many objects, the share of samples in which a region's features are replaced, as if it were covered."""
 COVER_RADII = 0.15, 0.4
 CONSTANT = 100.0
 """The constant feature is this large, so that the ridge spares it."""
@@ -126,7 +126,7 @@ class _DesignMatrix:
     def _cover(self, descriptors: np.ndarray, rng: np.random.Generator) -> None:
         places = as_complex(self.examples.shape_model.mean[self.sites.pairs].mean(1))
         count = descriptors.shape[1]
-        radii = rng.uniform(*COVER_RADII, count) * (rng.random(count) < COVERED)
+        radii = rng.uniform(*COVER_RADII, count) * (rng.random(count) < np.interp(self.examples.independent, *COVERED))
         sites, rows = np.nonzero(abs(places[:, None] - rng.choice(places, count)) < radii)
         descriptors[sites, rows] = descriptors[rng.integers(len(places), size=len(rows)), rows - 1, ::-1]
 

@@ -20,6 +20,8 @@ from lineament.shapes.error_model import ErrorModel
 from lineament.shapes.similarity import Pose
 from lineament.stages.gauss_newton import iterate
 from lineament.stages.parts_aam.step import (
+    MEASURES,
+    MISFIT,
     PART,
     NormalEquations,
     PartsTexture,
@@ -61,18 +63,29 @@ class PointDiagnostics(NamedTuple):
 
     match: np.ndarray
     visibility: np.ndarray
+    log_misfit: np.ndarray
+    log_gradient: np.ndarray
+    """It stays large where the image contradicts the shape prior."""
+    log_travel: np.ndarray
     log_expected_error: np.ndarray
 
 
+FLOORS = np.array([[1.0], [0.5], [0.003**2], [1e-6]])
+"""Added before the logarithms of a point's diagnostics, so that none that is nearly zero dominates."""
 FIT_DIAGNOSTICS, POINT_DIAGNOSTICS = len(FitDiagnostics._fields), len(PointDiagnostics._fields)
 
 
 class Assessment(NamedTuple):
     belief: Belief
     diagnostics: FitDiagnostics
-    point_diagnostics: PointDiagnostics
+    point_table: np.ndarray
+    """`PointDiagnostics` as the rows of one array."""
     residual: np.ndarray
     """(n, 16): each part's whitened residual from the mean, times its visibility."""
+
+    @property
+    def point_diagnostics(self) -> PointDiagnostics:
+        return PointDiagnostics(*self.point_table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +115,7 @@ class PartsAAM(Record):
         mean, points, pose, count = belief.shape_model.mean, belief.points, belief.pose, len(belief.points)
         coarse_side = max(self.coarse.texture.side, self.fine.texture.side // 2)
         grid = part_cells(workspace.source, pose, points, self.across, coarse_side)
-        residual, match, visibility = out = np.empty(count * PART, np.float32), np.empty(count), np.empty(count)
+        residual, table = out = np.empty(count * PART, np.float32), np.empty((POINT_DIAGNOSTICS, count))
         measured: tuple[float, ...] = ()
 
         def refine(level: PartsLevel, grid: CellGrid, start: np.ndarray, tolerance: float) -> np.ndarray:
@@ -122,7 +135,8 @@ class PartsAAM(Record):
         points = refine(self.fine, grid, points, TOLERANCE / self.across)
 
         texture_cost, mean_match, occlusion, prior_cost, square_step, square_travel = measured
-        log_errors = np.zeros(count) if belief.expected_error is None else np.log(belief.expected_error + 1e-6)
+        table[MEASURES] = 1 if belief.expected_error is None else belief.expected_error
+        table[MISFIT:] = np.log(table[MISFIT:] + FLOORS)
         # Each floor keeps a value that is nearly zero from dominating its logarithm.
         diagnostics = FitDiagnostics(
             mean_match,
@@ -131,12 +145,10 @@ class PartsAAM(Record):
             log_last_step=math.log(square_step + 1e-7),
             log_travel=math.log(square_travel + 1e-6),
             log_prior_cost=math.log(abs(prior_cost) / count + 0.01),
-            log_expected_error=0.0 if belief.expected_error is None else log_errors.sum() / count,
+            log_expected_error=0.0 if belief.expected_error is None else table[-1].sum() / count,
         )
         belief = self.errors.about(belief, points) if self.fine.iterations else belief
-        return Assessment(
-            belief, diagnostics, PointDiagnostics(match, visibility, log_errors), residual.reshape(-1, PART)
-        )
+        return Assessment(belief, diagnostics, table, residual.reshape(-1, PART))
 
 
 def part_cells(source: np.ndarray, pose: Pose, points: np.ndarray, across: int, coarse_side: int) -> CellGrid:

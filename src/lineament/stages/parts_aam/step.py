@@ -32,6 +32,9 @@ COVERED, CLEAR = 0.2, 0.55
 """A part's visibility rises from nothing to one between these shares of the match that the better parts have."""
 LEAST_VISIBILITY, LEAST_REFERENCE = 0.05, 0.3
 """A covered part keeps a little weight, so it can come back. Where all parts match badly, none is called clear."""
+MATCH, VISIBILITY, MISFIT, GRADIENT, TRAVEL, MEASURES = range(6)
+"""The rows of what a step measures at each point. The last three are squares: of its part's residual, of the cost's
+gradient in the part's own standard errors, and of d."""
 CONJUGATE_STEPS, NOTICEABLE_OCCLUSION = 5, 0.01
 
 
@@ -99,12 +102,13 @@ SystemTuple = namedtuple("SystemTuple", NormalEquations.__annotations__)  # type
 def gauss_newton_step(
     grid: CellGrid, pose: Pose, mean_shape: np.ndarray, anchor: np.ndarray, level: Any, points: np.ndarray, out: Any
 ) -> tuple[float, float, float, float, float, float]:
-    """Move the points in place, and write each one's residual, match and visibility to `out`.
+    """Move the points in place, and write the texture's residual and the points' `MEASURES` to `out`.
 
     `level` has the fields of a `PartsTexture`, and those of its `NormalEquations`.
     Return r'Qr, the mean match, the mean visibility lost, s'Ps, and the points' mean square step and mean square d.
     """
-    residual, match, visibility = out
+    residual, measures = out
+    match, visibility = measures[MATCH], measures[VISIBILITY]
     texture: PartsTexture = TextureTuple(*level[0])  # type: ignore[assignment]
     system: NormalEquations = SystemTuple(*level[1])  # type: ignore[assignment]
     count, origin = len(points), variable(0)
@@ -112,7 +116,8 @@ def gauss_newton_step(
     texture_cost = 0.0
     for i in range(count):
         part = load(residual, i * PART, PART)
-        texture_cost += total(part * part)
+        measures[MISFIT, i], measures[GRADIENT, i], measures[TRAVEL, i] = total(part * part), 0, 0
+        texture_cost += measures[MISFIT, i]
         store(residual, i * PART, part * visibility[i])
 
     # J'Qr is J'r less what the texture modes explain.
@@ -133,6 +138,8 @@ def gauss_newton_step(
         slopes = load(texture.jacobian, (axis * count + i) * PART, PART)
         gradient = total(load(residual, i * PART, PART) * slopes) - coupled[k]
         prior_cost += shape[k] * descent[k]
+        measures[GRADIENT, i] += gradient * gradient / (total(slopes * slopes) + 1e-20)
+        measures[TRAVEL, i] += anchor_offset * anchor_offset
         descent[k] = (
             system.anchor_precision * anchor_offset - system.texture_weight * visibility[i] * gradient - descent[k]
         )
