@@ -103,18 +103,20 @@ def test_a_report_is_self_contained_and_keeps_names_as_text(model, test_set, tmp
     assert "no object" in lm.Fit.missing(12)._repr_html_()
 
 
-def test_a_review_keeps_the_least_confident_in_order(model, test_set, tmp_path, monkeypatch):
+def test_a_review_ranks_and_counts_by_the_worst_point(model, test_set, tmp_path, monkeypatch):
     monkeypatch.setattr(review, "SHOWN", 2)
     monkeypatch.setattr(review, "LISTED", 5)
-    page = review.Review(model)
-    for percent in np.random.default_rng(0).permutation(100):
-        page.add(Result(test_set[0].image, 0, fit_at(test_set[0].points, percent / 100)))
+    page, points = review.Review(model), np.linspace(0, 100, 12)[:, None].repeat(2, 1)
+    for radius in np.random.default_rng(0).permutation(100) / 10 + 0.05:
+        covariance = np.tile(np.eye(2) * 1e-4, (12, 1, 1))
+        covariance[7] = np.eye(2) * radius**2 / 4.6052
+        page.add(Result(test_set[0].image, 0, lm.Fit(points, covariance, 0.99, np.zeros(12, bool))))
     page.add(Result(f"{MARKUP}.png", 0, lm.Fit.missing(12), "damaged"))
     page.write(tmp_path / "review.html")
     shown = Page((tmp_path / "review.html").read_text(encoding="utf-8"))
     assert shown.is_plain()
-    assert re.findall(r"confidence (\d\.\d\d)", shown.text) == ["0.00", "0.01", "0.02", "0.03", "0.04"]
-    assert all(words in shown.text for words in (f"{MARKUP}.png", "100fitted", "90of them below"))
+    assert re.findall(r"point 7 within (\d\.\d)", shown.text) == ["9.9", "9.8", "9.7", "9.6", "9.5"]
+    assert all(words in shown.text for words in (f"{MARKUP}.png", "100fitted", "50to check"))
 
 
 def test_dots_are_centred_on_their_points_and_the_image_is_left_alone():

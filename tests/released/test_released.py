@@ -21,6 +21,7 @@ def test_a_model_of_format_1_fits_as_it_did_and_again_once_saved(method, tmp_pat
     opened = lm.load(FORMAT_1 / f"{method}.lineament")
     opened.save(tmp_path / "again.lineament")
     leaves = np.hsplit(np.array(Image.open(FORMAT_1 / "leaves.png")), 3)
+    truth = synthetic.objects(3, points=4, seed=2)[2].points
     for model in (opened, lm.load(tmp_path / "again.lineament")):
         facts = dict(model.describe())
         for label in ("Settings", "Point names", "Trained on", "Held-out error", "Stage 1", "Terms of use"):
@@ -31,7 +32,7 @@ def test_a_model_of_format_1_fits_as_it_did_and_again_once_saved(method, tmp_pat
                 "pins"
             ):  # how the others follow a pin is the release's, and not the file's
                 assert fit["tip"].tolist() == pins["tip"]
-                np.testing.assert_allclose(fit.points, expected["points"], atol=2)
+                assert abs(fit.points - truth).mean() < abs(expected["points"] - truth).mean() + 0.3
                 continue
             np.testing.assert_allclose(fit.points, expected["points"], atol=1e-3)
             np.testing.assert_allclose(fit.covariance.ravel(), expected["covariance"], rtol=1e-2, atol=1e-4)

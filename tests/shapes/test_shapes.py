@@ -9,9 +9,11 @@ from lineament.shapes.boxes import bounds, size_of
 from lineament.shapes.error_model import ErrorModel
 from lineament.shapes.mirror import find_mirror
 from lineament.shapes.outliers import shape_outliers
+from lineament.shapes.overlap import are_same_object
 from lineament.shapes.placement import learn_placement
 from lineament.shapes.prior import shape_precisions
 from lineament.shapes.shape_model import learn_shape_model, procrustes_mean
+from lineament.shapes.sides import find_sides, reflected
 from lineament.shapes.similarity import align, compose, fit_pose, invert, transform
 
 poses = st.tuples(st.floats(0.2, 50), st.floats(-50, 50), st.floats(-500, 500), st.floats(-500, 500))
@@ -118,3 +120,41 @@ def test_a_start_undoes_the_habits_of_the_training_boxes(shape_model, shapes):
     starts = np.array([placement.starts(box)[0] for box in loose])
     assert abs((bounds(starts) - bounds(shapes)).mean(0)).max() < 2
     assert placement.angles == (0,)
+
+
+def test_sides_are_two_clusters_and_a_worm_has_none(shapes):
+    flips = np.arange(len(shapes)) % 3 == 1
+    gapped = np.where(np.random.default_rng(0).random((*shapes.shape[:2], 1)) < 0.2, np.nan, shapes)
+    assert (find_sides(reflected(gapped, flips)) == flips).all()
+    assert shape_outliers(reflected(shapes, flips)) == []
+    line = np.linspace(-1, 1, 9)
+    worms = [np.stack([line, bend * line**2], 1) for bend in np.random.default_rng(0).normal(0, 0.4, 60)]
+    assert not find_sides(np.array(worms)).any()
+
+
+def test_swapped_ears_are_named_though_the_shape_is_a_mirror_image():
+    mice = np.array([(10, 40), (22, 30), (22, 50), (90, 40)]) + np.random.default_rng(0).normal(0, 0.6, (12, 4, 2))
+    mice[5] = mice[5, [0, 2, 1, 3]]
+    assert [(each.index, each.cause) for each in shape_outliers(mice)] == [(5, "points 1 and 2 seem to be swapped")]
+
+
+def test_rods_side_by_side_or_crossed_are_two_objects():
+    rod = np.array([(0.0, 0.0), (100, 0)])
+    assert are_same_object(rod, rod[::-1] + np.array([8, 3]))
+    assert not are_same_object(rod, rod + np.array([0, 15]))
+    assert not are_same_object(rod, np.array([(50.0, -50), (50, 50)]))
+
+
+def test_a_heavy_tailed_update_takes_a_near_point_in_and_a_far_one_as_its_own(shape_model):
+    factors = np.tile([0.01, 0], 12)[None]  # all points may be off along x together
+    belief = Belief(shape_model, shape_model.mean, np.eye(1), np.tile(np.eye(2) * 0.01**2, (12, 1, 1)), factors=factors)
+
+    def dragged(distance, freedom):
+        targets = np.full((12, 2), np.nan)
+        targets[0] = shape_model.mean[0] + (distance, 0)
+        return (belief.observe(targets, np.tile(np.eye(2) * 1e12, (12, 1, 1)), freedom).points - belief.points)[
+            1, 0
+        ] / distance
+
+    assert dragged(0.3, np.inf) == pytest.approx(0.5) == dragged(0.01, 4)
+    assert dragged(0.3, 4) < 0.02

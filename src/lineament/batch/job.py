@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lineament.batch.journal import Journal
 from lineament.batch.planning import Plan
-from lineament.batch.review import Review
+from lineament.batch.review import Review, needs_checking
 from lineament.batch.running import run
 from lineament.batch.tasks import Result
 from lineament.batch.writing import as_sample, write_rows
@@ -21,7 +21,7 @@ from lineament.formats.lineament_csv import NOT_FOUND, OK
 from lineament.model import Model
 from lineament.storage.output import DRAWING, FITS, REPORT, Outputs, holds_data, is_stream, labels_from
 
-ERRORS = "with an error"
+ERRORS, DOUBTFUL = "with an error", "to check"
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ def fit_to_files(
         for done, results in enumerate(stream, 1):
             for result in results:
                 counts[ERRORS if result.error else result.status] += 1
+                counts[DOUBTFUL] += needs_checking(result.fit)
                 if result.error:
                     notify(f"error: {result.image}: {result.error}")
                 if output.report:

@@ -64,7 +64,7 @@ def fit(
         raise LineamentError(f"--scale is a positive number, such as millimetres a pixel, not {scale:g}")
     check_report(report)
 
-    from lineament.batch.job import ERRORS, Output, fit_to_files
+    from lineament.batch.job import DOUBTFUL, ERRORS, Output, fit_to_files
     from lineament.batch.planning import plan
     from lineament.formats.lineament_csv import NOT_FOUND, OK
     from lineament.model import load
@@ -92,7 +92,7 @@ def fit(
     with working(shown=is_long and (bool(path) or not sys.stdout.isatty())) as progress:
         counts = fit_to_files(model, work, destination, jobs=jobs, scheduler=scheduler, progress=progress, notify=say)
     if path or report or is_long:
-        others = "".join(f"; {counts[kind]:,} {kind}" for kind in (NOT_FOUND, ERRORS) if counts[kind])
+        others = "".join(f"; {counts[kind]:,} {kind}" for kind in (DOUBTFUL, NOT_FOUND, ERRORS) if counts[kind])
         fitted = f"Fitted {counted(counts[OK], 'object')} in {counted(len(work.images), 'image')}"
         say(fitted + others + wrote(path, report))
     if counts[ERRORS]:

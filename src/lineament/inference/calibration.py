@@ -8,14 +8,18 @@ import numpy as np
 
 from lineament.core.records import Record
 from lineament.shapes.belief import Belief
-from lineament.shapes.ellipses import principal_variances, square_roots
+from lineament.shapes.ellipses import ELLIPSE, principal_variances, square_roots
 from lineament.shapes.error_model import ErrorModel
 from lineament.stages.logistic import log_odds, probability
 from lineament.stages.parts_aam.stage import FIT_DIAGNOSTICS, POINT_DIAGNOSTICS, Assessment, FitDiagnostics
-from lineament.stages.parts_aam.step import MISFIT
+from lineament.stages.parts_aam.step import MISFIT, VISIBILITY
 
 MAX_CONFIDENCE = 0.99
 """A few hundred held-out fits cannot vouch for more confidence than this."""
+HIDDEN_BELOW, DIMMED_BELOW, FAR_BEYOND_KNEE = 0.5, 0.9, 2.0
+"""A point is hidden under the first visibility, or under the second if its log misfit is so far beyond its knee."""
+WIDEST_RADIUS = 0.15
+"""In object sizes. While a fit is on target, the other points hold even a covered one within this."""
 MOST_SHARED = 0.97
 """Of a point's error variance. The rest is its own, or a pin could not move it alone."""
 MAX_LOG_SCALE = 8.0
@@ -63,12 +67,23 @@ class Calibration(Record):
     def confidence(self, diagnostics: FitDiagnostics) -> float:
         return min(probability(log_odds(self.success, np.array(diagnostics[:]))), self.ceiling)
 
+    def hidden(self, assessment: Assessment) -> np.ndarray:
+        is_contradicted = assessment.point_table[MISFIT] > self.knees + FAR_BEYOND_KNEE
+        return assessment.point_table[VISIBILITY] < np.where(is_contradicted, DIMMED_BELOW, HIDDEN_BELOW)
+
+    @cached_property
+    def _widest(self) -> np.ndarray:
+        return np.log(WIDEST_RADIUS**2 / (ELLIPSE * principal_variances(self.ellipses.reshape(-1, 2, 2))[0])).clip(
+            min=1
+        )
+
     def scales(self, assessment: Assessment) -> np.ndarray:
         """(n,): each point's covariance over its usual one."""
         shared = np.array(assessment.diagnostics[:]) @ self.log_scale[:FIT_DIAGNOSTICS] + self.log_scale[-1]
         own = self.log_scale[FIT_DIAGNOSTICS:-1] @ assessment.point_table
         own += self.beyond_knee * np.maximum(assessment.point_table[MISFIT] - self.knees, 0)
-        return np.exp(np.fmin(own + shared, MAX_LOG_SCALE))
+        widest = self._widest - min(self.log_odds(assessment.diagnostics), 0)
+        return np.exp(np.fmin(own + shared, np.fmin(widest, MAX_LOG_SCALE)))
 
     def covariance(self, assessment: Assessment) -> np.ndarray:
         """(n, 2, 2), in pixels."""

@@ -20,7 +20,6 @@ from lineament.shapes.path import Step
 from lineament.shapes.shape_model import ShapeModel
 from lineament.shapes.similarity import as_complex, as_points, fit_pose, scale_of, transform
 from lineament.stages.parts_aam.stage import Assessment, PartsAAM
-from lineament.stages.parts_aam.step import VISIBILITY
 from lineament.stages.stage import Stage
 
 TRUSTED = 1.0
@@ -31,8 +30,6 @@ LOOK_AGAIN, SECOND_LOOK = 0.1, 0.5
 """A point that pins move by more than so many cells is looked for again, and that look gets this share of the say."""
 SAME_PLACE = 0.1
 """A restart that comes this near, in object sizes, to where an earlier one has been is given up."""
-HIDDEN_BELOW = 0.5
-"""The visibility under which a point is reported as hidden."""
 RESTART_SHIFT, RESTART_SCALES, RESTART_TURN = 0.25, (0.72, 1.35), 0.5
 """About as far as the stages reach, in object sizes and radians, so that restarts try other basins."""
 
@@ -139,7 +136,7 @@ class Fitter(Record):
     def finish(self, hypothesis: Hypothesis, pins: np.ndarray | None = None, names: tuple[str, ...] = ()) -> Fit:
         """The result in the image's pixels, with calibrated uncertainty."""
         assessment, view, calibration = hypothesis.assessment, hypothesis.workspace, self.calibration
-        hidden, (a, b, _, _) = assessment.point_table[VISIBILITY] < HIDDEN_BELOW, assessment.belief.pose
+        hidden, (a, b, _, _) = calibration.hidden(assessment), assessment.belief.pose
         if pins is None:
             points, covariance, loadings = (
                 view.to_image(assessment.belief.points),

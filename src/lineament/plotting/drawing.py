@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from lineament.plotting.ellipses import Fitted, Outlines, ellipse_outlines
+from lineament.storage.drawings import SIGNATURE
 from lineament.storage.images import ImageSource, Picture
 
 Colour = tuple[int, int, int]
@@ -15,8 +16,8 @@ OBJECT_COLOURS = ((46, 242, 200), (255, 222, 89), (110, 190, 255), (232, 140, 25
 HIDDEN_COLOUR = (255, 70, 96)
 LABEL_COLOUR = (255, 255, 255)
 SHADOW_COLOUR = (8, 14, 22)
-MUTED_WHITE = (150, 168, 196)
-CLOSE_UP_MARGIN = 1.3
+CLOSE_UP_MARGIN, DIMMED = 1.3, 0.8
+"""A close-up spans so many times its points, and is this bright, so that light marks show on a white ground."""
 
 
 def draw(
@@ -32,6 +33,7 @@ def draw(
     lists points to join with a line.
     """
     canvas = Image.fromarray(Picture.of(image).rgb())
+    canvas.info["comment"] = SIGNATURE  # a JPEG keeps it, and is then not taken for a photo
     fits = fits if isinstance(fits, Iterable) else [fits]
     for number, fit in fits.items() if isinstance(fits, Mapping) else enumerate(fits):
         if fit.found:
@@ -51,8 +53,8 @@ def close_up(
     ellipses: bool = True,
     outlines: Outlines = (),
 ) -> Image.Image:
-    """A square picture of one fit, over its object in muted greys. Points of `truth` are white, and tied to it."""
-    whole = Image.fromarray(Picture.of(image).rgb()).convert("L")
+    """A square picture of one fit, over its object, dimmed a little. Points of `truth` are white, and tied to it."""
+    whole = Image.fromarray(Picture.of(image).rgb())
     shown = fit.points if truth is None else np.vstack([fit.points, truth])
     shown = shown[np.isfinite(shown).all(axis=1)]
     if len(shown):
@@ -62,7 +64,7 @@ def close_up(
         span, centre = max(whole.size), (np.array(whole.size) - 1) / 2
     zoom = side / span
     corner = centre + 0.5 - span / 2
-    canvas = ImageOps.colorize(_view(whole, corner, zoom, side), SHADOW_COLOUR, MUTED_WHITE)
+    canvas = _view(whole, corner, zoom, side).point(lambda level: round(level * DIMMED))
 
     def placed(points: np.ndarray) -> np.ndarray:
         return (points + 0.5 - corner) * zoom - 0.5
@@ -81,7 +83,7 @@ def close_up(
 
 def _view(whole: Image.Image, corner: np.ndarray, zoom: float, side: int) -> Image.Image:
     """The square of `whole` that starts at `corner`, resized. It may reach past the edges."""
-    canvas = Image.new("L", (side, side))
+    canvas = Image.new("RGB", (side, side), SHADOW_COLOUR)
     start = np.ceil(-corner * zoom).clip(0, side)
     stop = np.floor((whole.size - corner) * zoom).clip(0, side)
     if (stop > start).all():

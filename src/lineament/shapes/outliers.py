@@ -1,8 +1,6 @@
 """Labelled shapes that the other shapes cannot explain, and why."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 

@@ -64,7 +64,7 @@ def train(
         raise LineamentError(f"a seed must be at least 0, not {seed}")
     # Our own threads share the work, so that sums keep their order, and the model its bytes, on any number of cores.
     with threadpool_limits(1, "blas"):
-        kept, outliers = _usable(data, keep_outliers, jobs)
+        kept, outliers = usable_objects(data, keep_outliers, jobs)
         if groups is not None and len(groups) != len(data):
             raise LineamentError(f"there are {len(groups)} groups for {len(data)} objects")
         data = Dataset((replace(data[i], checked=True) if accept_fits else data[i] for i in kept), data.names)
@@ -108,7 +108,7 @@ def train(
     return Model(method, fitter, examples.placement, detector, record, data.names, terms)
 
 
-def _usable(data: Dataset, keep_outliers: bool, jobs: int) -> tuple[list[int], tuple[str, ...]]:
+def usable_objects(data: Dataset, keep_outliers: bool, jobs: int) -> tuple[list[int], tuple[str, ...]]:
     """The indices of the objects to learn from, and a line on each that is left out or looks odd."""
     if not isinstance(data, Dataset):
         raise LineamentError(f"training takes a Dataset, such as read_dataset gives, not {type(data).__name__}")
