@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import lineament as lm
-from lineament.labelling.opening import inspect_source
+from lineament.labelling.opening import inspect_source, take_in
 from lineament.labelling.places import Places
 
 
@@ -26,6 +26,12 @@ def test_a_folder_opens_with_the_labels_that_it_has(open_job, photos, truths):
 def test_a_folder_of_labels_opens_the_images_that_they_name(open_job, photos, truths, tmp_path):
     lm.write_dataset(lm.Dataset([lm.Sample(photos / "leaf2.png", truths["leaf2.png"])]), tmp_path / "apart/some.tps")
     assert list(open_job(tmp_path / "apart").ids) == ["leaf2.png"]
+
+
+def test_names_make_the_points_of_new_work_only(job):
+    for names in (["tip", "base"], ["other"]):
+        take_in(job.work, inspect_source(job.places), point_names=names)
+        assert job.work.scheme.names(job.work.scheme.ids) == ("tip", "base")
 
 
 def test_bad_sources_are_refused(open_job, photos, truths, tmp_path, model_path):

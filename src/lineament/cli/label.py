@@ -49,6 +49,7 @@ def label(
     import threading
     import webbrowser
 
+    from lineament.formats import names_from
     from lineament.labelling.address import listen
     from lineament.labelling.api import Api
     from lineament.labelling.jobs import model_in
@@ -70,7 +71,7 @@ def label(
         check_outputs(places, found, force)
     listener, address = listen(places.work, port)
     with listener, Work(places.work) as work:
-        given = take_in(work, found, model_file)
+        given = take_in(work, found, model_file, names_from(choices["point_names"]))
         address.keep(work.folder)
         print(address.url, flush=True)
         for note in [*found.reading.notes, *found.reading.unused]:

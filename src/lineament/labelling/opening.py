@@ -3,6 +3,7 @@
 import glob
 import secrets
 import warnings
+from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,8 +59,11 @@ def inspect_source(places: Places, *, frames: int | None = None, progress: Progr
     return Found(pick_frames(source, places.frames, frames or FRAMES, progress), Reading())
 
 
-def take_in(work: Work, found: Found, model_file: Path | None = None) -> Given | None:
-    """Add a source's images to the work, and its labels to the images that the user has not touched."""
+def take_in(work: Work, found: Found, model_file: Path | None = None, point_names: Sequence[str] = ()) -> Given | None:
+    """Add a source's images to the work, and its labels to the images that the user has not touched.
+
+    New work takes its points from the labels, or else from the names that are given, or else from the model.
+    """
     data = found.reading.everything
     work.add_images(map(identity, found.images))
     if not work.images and not data:
@@ -67,12 +71,13 @@ def take_in(work: Work, found: Found, model_file: Path | None = None) -> Given |
     if not work.recall("identity", Identity):
         work.write({"identity": Identity(token=secrets.token_hex(8))})
     model = model_in(model_file.resolve()) if model_file else None
-    if not work.scheme.points and (data or model):
-        count = len(data[0].points) if data else model.point_count  # type: ignore[union-attr]
+    if not work.scheme.points and (
+        count := len(data[0].points) if data else len(point_names) or (model and model.point_count)
+    ):
         like = model if model and model.point_count == count else None
         names, lines = (like.names, like.outlines) if like else ((), ())
         category, edges, curves, twins = astuple(data.scheme)
-        scheme = Scheme.of(count, data.names or names, edges or lines)
+        scheme = Scheme.of(count, data.names or point_names or names, edges or lines)
         scaled = any(sample.scale for sample in data)
         origin = Origin(ids=scheme.ids, category=category, curves=curves, twins=twins, scaled=scaled)
         work.write({"scheme": scheme, "origin": origin})
