@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import lineament as lm
-from lineament.evaluation.following import bend, follow_moves
+from lineament.evaluation.following import follow_moves
+from lineament.imaging.bending import Push
 
 CORNERS = np.array([[150.0, 140], [650, 160], [640, 620], [170, 660]])
 
@@ -28,7 +29,7 @@ def spot_finder(trust, deviation):
 
 
 def test_a_bend_moves_one_spot_and_leaves_far_ones():
-    bent = bend(spots(CORNERS)[..., None], CORNERS[0], np.array([12.0, -9]), 50)[..., 0]
+    bent = Push(np.array([162.0, 131]), np.array([12.0, -9]), 50).picture(spots(CORNERS))
     assert np.unravel_index(bent[:400, :400].argmax(), (400, 400)) == (131, 162)
     assert (bent[400:] == spots(CORNERS)[400:]).all()
 

@@ -37,9 +37,9 @@ def test_each_measure_of_a_rectangle_in_any_pose_and_in_units(view):
 
 def test_intervals_hold_nine_in_ten_draws_from_the_joint_posterior():
     rng = np.random.default_rng(0)
-    shared = rng.normal(0, 0.1, (5, 2, 4)) + np.array([[3, 0, 0, 0], [0, 2, 0, 0]])  # mostly a common shift
-    covariance = shared @ shared.mT + np.diag([0.04, 0.01])
-    fit = lm.Fit(POINTS, covariance, 1, np.zeros(5, bool), shared=shared)
+    loadings = rng.normal(0, 0.03, (5, 2, 4)) + 0.9 * np.eye(2, 4)  # mostly a common shift
+    covariance = rng.uniform(0.5, 1, (5, 1, 1)) * np.array([[0.3, 0.1], [0.1, 0.15]])
+    fit = lm.Fit(POINTS, covariance, 1, np.zeros(5, bool), correlation=(loadings, 1 + 0j))
     draws = rng.multivariate_normal(POINTS.ravel(), fit.joint_covariance, 20_000).reshape(-1, 5, 2)
     table, drawn = measure(fit, scale=3, **EVERY_KIND), measure(draws, scale=3, **EVERY_KIND)
     for name in (each.name for each in table.measures):

@@ -10,6 +10,7 @@ from lineament.core.threads import core_count, map_on_threads
 from lineament.dataset import Dataset, Sample
 from lineament.errors import LineamentError
 from lineament.evaluation.errors import ellipse_levels
+from lineament.imaging.bending import Push
 from lineament.model import Model
 from lineament.shapes.boxes import FAILURE, bounds, size_of
 from lineament.shapes.ellipses import COVERAGE
@@ -17,8 +18,6 @@ from lineament.storage.images import Picture
 
 MOVE, DEVIATION = 0.03, 0.1
 """In object sizes: how far a point is moved, and the standard deviation of the Gaussian bend that moves it."""
-REACH = 3.5
-"""Beyond this many deviations, a bend moves no pixel noticeably."""
 TRIALS, MOVES_AN_OBJECT = 200, 10
 """These give the share to about 0.01, from no more than 20 decoded images."""
 ACROSS = 320
@@ -71,22 +70,6 @@ def follow_moves(
     return Following(moved.astype(int), shares, levels)
 
 
-def bend(image: np.ndarray, point: np.ndarray, move: np.ndarray, deviation: float) -> np.ndarray:
-    """A copy of a (height, width, channels) image in which what lay at `point` lies at `point + move`."""
-    from scipy.ndimage import map_coordinates
-
-    centre, extent = point + move, image.shape[1::-1]
-    (left, top), (right, bottom) = (
-        (centre + REACH * deviation * np.array([[-1], [1]])).round().clip(0, extent).astype(int)
-    )
-    y, x = np.mgrid[top:bottom, left:right]
-    weights = np.exp(-((x - centre[0]) ** 2 + (y - centre[1]) ** 2) / (2 * deviation**2))
-    sources, bent = [y - weights * move[1], x - weights * move[0]], image.copy()
-    for channel in range(image.shape[2]):
-        bent[top:bottom, left:right, channel] = map_coordinates(image[..., channel], sources, order=1, mode="nearest")
-    return bent
-
-
 def _trials(model: Model, sample: Sample, points: np.ndarray, moves: np.ndarray) -> list[tuple[int, float, float]]:
     image, truth = _surroundings(sample)
     size, box, trials = float(size_of(truth)), bounds(truth), []
@@ -96,7 +79,7 @@ def _trials(model: Model, sample: Sample, points: np.ndarray, moves: np.ndarray)
     for point, move in zip(points.tolist(), moves * size, strict=True):
         is_seen = sample.hidden is None or not sample.hidden[point]
         if is_seen and ((truth[point] >= 0) & (truth[point] < image.shape[1::-1])).all():
-            fit = model.fit(bend(image, truth[point], move, DEVIATION * size), box)
+            fit = model.fit(Push(truth[point] + move, move, DEVIATION * size).picture(image), box)
             level = ellipse_levels(truth[point] + move - fit.points[point], fit.covariance[point])
             trials.append((point, (fit.points[point] - plain.points[point]) @ move / (move @ move), float(level)))
     return trials
