@@ -161,3 +161,15 @@ def test_only_an_untouched_table_of_measurements_is_replaced(run):
     assert run("labels.csv -o m.csv").status == 1
     assert run("labels.csv --distance d=tip,top -o other.csv").status == 1
     assert not Path("other.csv").exists()
+
+
+@pytest.mark.parametrize("command", ["measure", "evaluate"])
+def test_notes_and_the_report_outlast_an_output_that_fails(run, command, monkeypatch):
+    def full(text):
+        raise OSError("no space")
+
+    data = lm.read_dataset("labels.csv")
+    lm.write_dataset(lm.Dataset([dataclasses.replace(data[0], scale=2), data[1]]), "two.csv")
+    monkeypatch.setattr(sys.stdout, "write", full)
+    ran = run("two.csv -m leaf.lineament --report page.html", command)
+    assert (ran.status, "no scale" in ran.err, Path("page.html").exists()) == (1, True, True)

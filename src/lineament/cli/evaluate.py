@@ -94,15 +94,17 @@ def evaluate(
                     evaluation = evaluating.evaluate(models[name], dataset, progress=progress, **options)
                 evaluations[f"{name}, {folds} folds" if folds else name] = evaluation
                 notes += [f"{name}: {note}" if len(datasets) > 1 else note for note in evaluation.notes]
-        _print(evaluations, as_json)
-        for note in dict.fromkeys(notes):
-            say(f"note: {note}")
-        if report:
-            from lineament.evaluation.report import write_report
+        try:
+            _print(evaluations, as_json)
+        finally:  # a reader such as `head` may close the output early
+            for note in dict.fromkeys(notes):
+                say(f"note: {note}")
+            if report:
+                from lineament.evaluation.report import write_report
 
-            with outputs.writing(report) as temporary:
-                write_report(evaluations, temporary, jobs=jobs)
-            say(f"Wrote {report}")
+                with outputs.writing(report) as temporary:
+                    write_report(evaluations, temporary, jobs=jobs)
+                say(f"Wrote {report}")
 
 
 def _print(evaluations: "dict[str, Evaluation]", as_json: bool) -> None:

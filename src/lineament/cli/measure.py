@@ -87,13 +87,15 @@ def measure(
         with working(shown=bool(output) or not sys.stdout.isatty()) as progress:
             named |= {"procrustes": procrustes, "pca": pca, "symmetry": symmetry, "scale": scale, "groups": groups}
             result = measurements.measure(source, jobs=jobs, progress=progress, **named)
-        with outputs.table(output) as file:
-            result.table.write(file, None if output and is_stream(output) else output, long=long)
-        if report:
-            with outputs.writing(report) as temporary:
-                result.write_report(temporary, jobs=jobs)
-    for note in result.notes:
-        say(f"note: {note}")
+        try:
+            with outputs.table(output) as file:
+                result.table.write(file, None if output and is_stream(output) else output, long=long)
+        finally:  # a reader such as `head` may close the output early
+            for note in result.notes:
+                say(f"note: {note}")
+            if report:
+                with outputs.writing(report) as temporary:
+                    result.write_report(temporary, jobs=jobs)
     if result.shape and pca:
         shares = result.shape.variances[:pca] / result.shape.variances.sum()
         say(f"Shares of the variance: {', '.join(f'pc_{k} {share:.1%}' for k, share in enumerate(shares, 1))}")
