@@ -66,23 +66,24 @@ class Bend(NamedTuple):
         """(rows, columns, 2): where each node of a grid goes."""
         nodes = np.stack(np.meshgrid(xs, ys), -1)
         moves = sum(_bells(knots, ys) @ weights @ _bells(knots, xs).T for knots, weights in self.bumps)
-        return self._rest(nodes) + nodes + as_points(np.asarray(moves))
-
-    def undo(self, points: np.ndarray) -> np.ndarray:
-        """The (n, 2) places that go to these points. NaN stays NaN."""
-        places = points
-        for _ in range(20):
-            x, y = places.T
-            moves = sum(((_bells(knots, y) @ weights) * _bells(knots, x)).sum(1) for knots, weights in self.bumps)
-            places = points - self._rest(places) - as_points(np.asarray(moves))
-        return places
-
-    def _rest(self, places: np.ndarray) -> np.ndarray:
-        pushed = (push.weights(places[..., 0], places[..., 1])[..., None] * push.move for push in self.pushes)
-        return places @ self.linear - sum(pushed)
+        pushed = sum(push.weights(nodes[..., 0], nodes[..., 1])[..., None] * push.move for push in self.pushes)
+        return nodes + nodes @ self.linear + as_points(np.asarray(moves)) - pushed
 
 
 def _bells(knots: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(places, knots) weights whose squares sum to about 1, so that a field varies as much as its knots do."""
     width = 0.7 * (knots[1] - knots[0])
     return np.exp(-0.5 * ((places[:, None] - knots) / width) ** 2) / math.sqrt(0.7 * math.sqrt(math.pi))
+
+
+def nodes_at(lattice: np.ndarray, points: np.ndarray, step: float) -> np.ndarray:
+    """The (n, 2) columns and rows at which a lattice, bilinear between nodes about `step` apart, has these points."""
+    from scipy.ndimage import map_coordinates
+
+    nodes = (points - lattice[0, 0]) / step
+    for _ in range(30):
+        reached = [
+            map_coordinates(plane, nodes.T[::-1], order=1, mode="nearest") for plane in lattice.transpose(2, 0, 1)
+        ]
+        nodes += 0.7 * (points - np.transpose(reached)) / step  # damped, as a strong bend would make it overshoot
+    return nodes

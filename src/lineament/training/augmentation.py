@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lineament.imaging.bending import Bend, Push
+from lineament.imaging.bending import Bend, Push, nodes_at
 from lineament.imaging.distortions import LATTICE_STEP, LEAST_LIGHTING, MOST_LIGHTING, relight, render_lattice
 from lineament.imaging.sampling import as_source
 from lineament.shapes.boxes import bounds, size_of
@@ -43,19 +43,17 @@ def bent_copy(crop: Crop, objects: int, rng: np.random.Generator) -> Crop:
     bend = Bend.random(rng, SHEAR * fading, amounts, half.max())._replace(pushes=pushes)
 
     factor = 2 ** max(round(math.log2(size / across)), 0)
-    frame = render_lattice(
-        as_source(crop.image), min(factor, min(crop.image.shape)), bend.on_grid(xs, ys) * size + centre
-    )
+    lattice = bend.on_grid(xs, ys)
+    frame = render_lattice(as_source(crop.image), min(factor, *crop.image.shape), lattice * size + centre)
     relight(
         frame,
         rng.uniform(LEAST_LIGHTING, MOST_LIGHTING) * fading,
         np.resize(rng.standard_normal(10_007, np.float32), frame.size),
     )
 
-    def in_copy(places: np.ndarray) -> np.ndarray:
-        return (places + half) * across
-
     low, high = frame.min(), frame.max()
     image = ((frame - low) * (255 / ((high - low) or 1))).astype(np.uint8)
-    box, whole = (in_copy((each.reshape(2, 2) - centre) / size).ravel() for each in (crop.box, crop.frame))
-    return Crop(image, in_copy(bend.undo(shape)), box, whole, crop.known, crop.visible)
+    box, whole = ((((each.reshape(2, 2) - centre) / size + half) * across).ravel() for each in (crop.box, crop.frame))
+    return Crop(
+        image, nodes_at(lattice, shape, LATTICE_STEP / across) * LATTICE_STEP, box, whole, crop.known, crop.visible
+    )

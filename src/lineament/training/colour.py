@@ -5,6 +5,7 @@ import numpy as np
 from lineament.core.progress import silent
 from lineament.core.threads import map_on_threads
 from lineament.dataset import Dataset, Sample
+from lineament.errors import LineamentError
 from lineament.imaging.channels import Channels
 from lineament.imaging.sampling import LUMA, as_source
 from lineament.shapes.shape_model import procrustes_mean
@@ -32,6 +33,13 @@ RIDGE = 3.0
 
 def choose_channels(data: Dataset, jobs: int) -> Channels:
     """None, for luma, unless a mix lets objects that were not learned from be placed clearly better."""
+    try:
+        return _best_mix(data, jobs)
+    except LineamentError:  # reading the whole set will name every image that has a problem
+        return None
+
+
+def _best_mix(data: Dataset, jobs: int) -> Channels:
     some = data[chosen := np.unique(np.linspace(0, len(data) - 1, OBJECTS).astype(int))]
     if len(some) < FOLDS or not any(_is_colourful(sample) for sample in some[:: len(some) // 3]):
         return None

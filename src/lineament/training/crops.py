@@ -1,7 +1,7 @@
 """Each labelled object cut out of its image. Images stream through, and only small crops are kept."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +111,7 @@ def completed(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return reflected(learn_shape_model(labels).complete(labels), mirrored), mirrored
 
 
-def signatures(crops: Sequence[Crop], mean: np.ndarray) -> np.ndarray:
+def signatures(crops: Iterable[Crop], mean: np.ndarray) -> np.ndarray:
     """(N, length): coarse descriptors all over each object, less what any picture has, and of length 1."""
     sites = Sites.covering(mean, across=16, count=24)
     rows = np.array(

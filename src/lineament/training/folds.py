@@ -19,7 +19,7 @@ from lineament.storage.images import ImageSource
 from lineament.storage.paths import file_of
 from lineament.training.crops import Crop, completed, read_crops, signatures
 
-FOLDS = 5
+FOLDS, SKETCH = 5, 96
 NEAR_COPY, EXACT_COPY = 0.12, 0.02
 """Two signatures are of one picture if their distance, one less their correlation, is under the first share of the
 usual distance, or under the second in any case. Saving again and resizing stay well within that."""
@@ -49,8 +49,8 @@ def find_groups(
 
     if named is not None and len(named) != len(data):
         raise LineamentError(f"there are {len(named)} groups for {len(data)} objects")
-    own = signatures(crops, mean)
-    others = [own, signatures([crop.flipped(*mirror) for crop in crops], mean)] if mirror else [own]
+    own = _sketches(crops, mean, None)
+    others = [own, _sketches(crops, mean, mirror)] if mirror else [own]
     usual = 1 - np.median(own[:: max(len(own) // 200, 1)] @ own[::-1][:: max(len(own) // 199, 1)].T)
     least, links = 1 - max(NEAR_COPY * usual, EXACT_COPY), []
     for start, other in itertools.product(range(0, len(own), 1000), others):
@@ -61,6 +61,13 @@ def find_groups(
         links += [(index, indices[0]) for indices in keys.values() for index in indices]
     graph = scipy.sparse.coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(data), len(data)))
     return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+
+
+def _sketches(crops: Sequence[Crop], mean: np.ndarray, mirror: Mirror | None) -> np.ndarray:
+    """Signatures in a few random directions, which keep their distances and are far quicker to compare."""
+    full = signatures((crop.flipped(*mirror) if mirror else crop for crop in crops), mean)
+    sketches = full @ np.random.default_rng(0).standard_normal((full.shape[1], SKETCH), np.float32)
+    return sketches / (np.linalg.norm(sketches, axis=1, keepdims=True) + 1e-9)
 
 
 def folds_of(groups: np.ndarray, count: int = FOLDS) -> np.ndarray:

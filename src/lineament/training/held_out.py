@@ -26,6 +26,7 @@ MOST_FINE_POINTS = 300
 """More points than this lie so close that they share their cells, and finer ones would only cost memory."""
 CLEARLY_BETTER = 1.015
 """Few held-out fits differ by chance, so a tuning must beat those before it by this factor."""
+PRIOR_REAL = 0
 ENOUGH_TO_TUNE = 20
 ENOUGH_TO_TRUST = 200
 """With this many held-out fits, a quick tuning is preferred to one that only reaches further."""
@@ -35,7 +36,8 @@ class HeldOut:
     def __init__(self, examples: Examples, learned: Learned, progress: Progress) -> None:
         self.examples, self.learned, self.progress = examples, learned, progress
         shape_model = examples.shape_model
-        precision = shape_precisions(shape_model, examples.shapes, examples.folds)
+        some = examples.originals if PRIOR_REAL and examples.independent >= 20 else examples
+        precision = shape_precisions(shape_model, some.shapes, some.folds)
         priors = {fold: precision(fold) for fold in (None, *learned.held_out)}
         self.models = functools.cache(lambda detail: learn_parts_models(examples, priors, detail, progress))
         # One tuning's stages at a time, as each holds matrices of (2n, 2n).
