@@ -69,6 +69,8 @@ class Detector(Record):
     """Of a candidate. Templates that were learned from few objects give new ones less than they expect."""
     knows_turns: bool = True
     """Whether the objects were enough to show that they come at no other angles."""
+    convincing: float = 0.0
+    """The log odds that nearly all held-out objects reached. Short of them, a search goes on."""
 
     def check(self) -> None:
         self.require(self.verifications, "a verification")

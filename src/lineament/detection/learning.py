@@ -119,7 +119,7 @@ def learn_detector(
 
     objects = np.array([found for found, _ in examples.map(finished, positives)])
     others = [(found, c.is_off_objects(None)) for found, c in examples.map(finished, negatives) if c.is_off_objects()]
-    presence, floor = _learn_presence(objects, others, max(examples.independent, 1))
+    presence, floor, convincing = _learn_presence(objects, others, max(examples.independent, 1))
     progress(task, 4, 4)
     turns, least_score = turns_of(examples.placement.angles), -1.5 / math.sqrt(max(examples.independent, 1))
     return Detector(
@@ -131,11 +131,15 @@ def learn_detector(
         floor,
         least_score,
         examples.independent >= FEW,
+        convincing,
     )
 
 
-def _learn_presence(objects: np.ndarray, others: list[tuple[np.ndarray, bool]], seen: int) -> tuple[np.ndarray, float]:
-    """Logistic coefficients, with the threshold as high as lets nearly all held-out objects pass, and the floor.
+def _learn_presence(
+    objects: np.ndarray, others: list[tuple[np.ndarray, bool]], seen: int
+) -> tuple[np.ndarray, float, float]:
+    """Logistic coefficients, with the threshold as high as lets nearly all held-out objects pass, the floor, and
+    the log odds that those objects reached.
 
     `others` are the negatives, each with whether it is clutter, and no object at a wrong turn. Real backgrounds are
     harder than any that training has. But the fewer objects were `seen`, the less they tell of those to come, and the
@@ -147,7 +151,7 @@ def _learn_presence(objects: np.ndarray, others: list[tuple[np.ndarray, bool]], 
     clutter = np.quantile([found @ coefficients for found, is_clutter in others if is_clutter] or [lowest], 0.99)
     threshold = max(lowest - (lowest - clutter) * np.interp(seen, *LOWERING), clutter)
     floor = min(lowest - threshold, -np.interp(seen, *SLACK))
-    return np.append(coefficients, -threshold), float(floor)
+    return np.append(coefficients, -threshold), float(floor), max(float(lowest - threshold), 0)
 
 
 def _positives(examples: Examples, count: int, rng: np.random.Generator) -> list[Candidate]:

@@ -16,7 +16,7 @@ from lineament.inference.fitter import TRUSTED, Fitter, Hypothesis
 from lineament.inference.pins import pins_log_likelihood
 from lineament.shapes.belief import Belief
 from lineament.shapes.boxes import Box, size_of
-from lineament.shapes.overlap import are_same_object, is_among
+from lineament.shapes.overlap import are_same_object, is_among, places_beside
 from lineament.shapes.placement import Placement
 from lineament.shapes.sides import UNCLEAR, handedness
 from lineament.stages.logistic import probability
@@ -94,12 +94,14 @@ class Searcher:
         found: list[Hypothesis] = []
         for hypotheses in searches():
             found += [self._framed(each) for each in hypotheses if self._may_be_object(each)]
-            if found and is_convincing(best := max(found, key=evidence)) and best.prior > UNUSUAL_FRAMING:
+            if found and self._is_convincing(best := max(found, key=evidence)) and best.prior > UNUSUAL_FRAMING:
                 break
         if not found:
             return None
         best = max(found, key=evidence)
-        if is_convincing(best):  # of several objects that are all beyond doubt, the largest is the one that was meant
+        if self._is_convincing(
+            best
+        ):  # of several objects that are all beyond doubt, the largest is the one that was meant
             sure = [
                 each
                 for each in distinct(found)
@@ -118,8 +120,8 @@ class Searcher:
         found = [] if known else [each for each in self.standard(workspace) if each.presence > 0]
         further = self.unseen if everywhere else [] if self.detector.knows_turns else self.unseen[:1]
         for scans, least in [(self.usual, 0.0), (further, UNSEEN_LOG_ODDS)][: 1 + bool(further)]:
-            taken = [*known, *(each.points for each in found if is_convincing(each))]
-            found += self.objects(workspace, (smallest, math.inf), scans, taken, least)
+            taken = [*known, *(each.points for each in found if self._is_convincing(each))]
+            found += self.objects(workspace, (smallest, math.inf), scans, taken, least, crowded=True)
         return distinct(found)
 
     def standard(self, workspace: Workspace) -> list[Hypothesis]:
@@ -144,7 +146,9 @@ class Searcher:
         region, sizes = (*centre - diagonal / 2, *centre + diagonal / 2), (NEAR_SIZES[0] * size, NEAR_SIZES[1] * size)
         for scans, margin in ((self.usual, NEAR_MARGIN), (self.unseen, -UNSEEN_PRIOR)):
             found = (
-                [] if is_convincing(best) else self.objects(workspace, sizes, scans, (), self.detector.floor, region)
+                []
+                if self._is_convincing(best)
+                else self.objects(workspace, sizes, scans, (), self.detector.floor, region)
             )
             near = [each for each in found if math.dist(each.points.mean(0), centre) < NEAR * size]
             if near and evidence(other := max(near, key=evidence)) > evidence(best) + margin:
@@ -170,24 +174,36 @@ class Searcher:
         known: Sequence[np.ndarray] = (),
         least: float = 0.0,
         region: Box | None = None,
+        crowded: bool = False,
     ) -> list[Hypothesis]:
         """Fits between two sizes, off the `known` points, with more than the `least` presence. Some may coincide."""
         fitter, queue, taken = self.fitter, CandidateQueue(self.detector, workspace, scans, sizes, region), list(known)
         found: list[Hypothesis] = []
+        neighbours: list[np.ndarray] = []
         misses = 0
         for points in known:
             queue.drop_on(points)
-        for view, start in queue:
-            if (misses := misses + 1) > (NEAR_PATIENCE if region else PATIENCE):
-                break
-            belief = self.detector.screen(view, Belief.around(fitter.shape_model, start))
-            if belief is None or is_among(view.to_image(belief.points), taken):
+
+        def proposals() -> Iterator[tuple[Workspace, Belief, int]]:
+            """Candidates that are worth a fit, each with the stages to skip."""
+            nonlocal misses
+            for view, start in queue:
+                if (misses := misses + 1) > (NEAR_PATIENCE if region else PATIENCE):
+                    return
+                if (belief := self.detector.screen(view, Belief.around(fitter.shape_model, start))) is not None:
+                    yield view, belief, 0
+                while neighbours:  # the coarsest stage would pull these back to the object beside them
+                    yield view, Belief.around(fitter.shape_model, neighbours.pop()), min(1, len(fitter.stages) - 1)
+
+        for view, belief, skip in proposals():
+            if is_among(view.to_image(belief.points), taken):
                 continue
-            hypothesis = self.weighed(fitter.refine_and_score(view, fitter.run_stages(view, belief.upright)))
+            hypothesis = self.weighed(fitter.refine_and_score(view, fitter.run_stages(view, belief.upright, skip=skip)))
             if not hypothesis.presence > least or is_among(hypothesis.points, taken):
                 continue
             if hypothesis.presence > 0 and not is_among(hypothesis.points, [each.points for each in found]):
                 misses = 0
+                neighbours += places_beside(hypothesis.assessment.belief.upright) if crowded else []
                 if hypothesis.log_odds < TRUSTED:
                     again = self.weighed(fitter.search(view, belief.upright[None]))
                     hypothesis = (
@@ -195,7 +211,7 @@ class Searcher:
                         if are_same_object(again.points, hypothesis.points)
                         else hypothesis
                     )
-            if is_convincing(hypothesis):  # a doubtful one may yet be bettered, from another side or turn
+            if self._is_convincing(hypothesis):  # a doubtful one may yet be bettered, from another side or turn
                 taken.append(hypothesis.points)
                 queue.drop_on(hypothesis.points)
             found.append(hypothesis)
@@ -205,6 +221,10 @@ class Searcher:
         """The hypothesis with its presence."""
         belief, diagnostics, *_ = hypothesis.assessment
         return hypothesis._replace(presence=self.detector.log_odds(hypothesis.workspace, belief, diagnostics) + bonus)
+
+    def _is_convincing(self, hypothesis: Hypothesis) -> bool:
+        """Whether it scores as held-out objects did. The wrong end of a symmetric object passes the threshold too."""
+        return hypothesis.presence > self.detector.convincing and hypothesis.log_odds > TRUSTED
 
     def _may_be_object(self, hypothesis: Hypothesis) -> bool:
         """Short of the threshold, a fit that looks wrong too counts against it."""
@@ -239,10 +259,6 @@ class Searcher:
             held,
             key=lambda each: each.log_odds + pins_log_likelihood(each.points, pins) + HOLD_MARGIN * (each is free),
         )
-
-
-def is_convincing(hypothesis: Hypothesis) -> bool:
-    return hypothesis.presence > 0 and hypothesis.log_odds > TRUSTED
 
 
 def evidence(hypothesis: Hypothesis) -> float:

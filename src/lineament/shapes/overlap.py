@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineament.shapes.similarity import as_complex
+from lineament.shapes.boxes import size_of
+from lineament.shapes.similarity import as_complex, as_points
 
 SAME_OBJECT = 1.45
 """Standard deviations of the larger one's points, between the centres. It is 0.4 of the size of a round object."""
@@ -15,6 +16,8 @@ LEAST_WIDTH = 0.15
 """An object's deviation across is taken as at least this share of that along, since its points may lie on a line."""
 SIZE_RATIO = 4.0
 """A much smaller object within a larger one is another object."""
+SLENDER, BESIDE = 0.25, (-0.36, 0.36, -0.24, 0.24, -0.14, 0.14)
+"""Objects of less width may lie closer than the detector's cells tell apart, at about so many sizes."""
 
 
 class Footprint(NamedTuple):
@@ -48,3 +51,11 @@ def are_same_object(first: np.ndarray, second: np.ndarray) -> bool:
 
 def is_among(points: np.ndarray, others: Iterable[np.ndarray]) -> bool:
     return any(are_same_object(points, other) for other in others)
+
+
+def places_beside(points: np.ndarray) -> list[np.ndarray]:
+    """Where other objects would lie side by side with this one, if it is slender."""
+    if (footprint := Footprint.of(points)).width >= SLENDER:
+        return []
+    shifts = as_points(1j * footprint.axis / abs(footprint.axis) * size_of(points) * np.array(BESIDE))
+    return list(points + shifts[:, None])
