@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import scipy.stats
 from PIL import Image
 
 import lineament as lm
@@ -74,9 +75,10 @@ def test_every_unreadable_image_is_listed(model, test_set, tmp_path):
         lm.evaluate(model, data)
 
 
-def test_gaussian_errors_fill_their_ellipses_as_promised(model):
+def test_students_t_errors_fill_their_ellipses_as_promised(model):
     covariance = (9, -5), (-5, 4)
-    truth = SQUARE + np.random.default_rng(0).multivariate_normal((0, 0), covariance, (1000, 4))
+    shape = np.array(covariance) * scipy.stats.chi2.ppf(0.9, 2) / (2 * scipy.stats.f.ppf(0.9, 2, 4))
+    truth = SQUARE + scipy.stats.multivariate_t(shape=shape, df=4, seed=0).rvs((1000, 4))
     evaluation = evaluation_of(model, [fit_at(SQUARE, covariance=covariance)] * 1000, truth)
     assert evaluation.coverage([0.2, 0.5, 0.9]) == pytest.approx([0.2, 0.5, 0.9], abs=0.02)
     ring = ellipse_outlines(np.zeros((1, 2)), np.array([covariance], float))[0]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from lineament.errors import LineamentError
 from lineament.evaluation.faces import FACE_INTERIOR, OUTER_EYE_CORNERS, are_faces
 from lineament.shapes.boxes import FAILURE, size_of
+from lineament.shapes.ellipses import share_inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +80,9 @@ def nearest(candidates: np.ndarray, shape: np.ndarray) -> int:
 
 
 def ellipse_levels(offsets: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """For (..., 2) offsets, the share of a Gaussian that lies in the ellipse through each."""
+    """For (..., 2) offsets, the share of heavy-tailed errors that lies in the ellipse through each."""
     squares = np.einsum("...i,...ij,...j", offsets, np.linalg.pinv(covariances, hermitian=True), offsets)
-    return 1 - np.exp(-squares / 2)  # in the plane, such a square is chi-squared with two degrees of freedom
+    return share_inside(squares)
 
 
 def known_mean(values: np.ndarray, *, axis: int) -> np.ndarray:

@@ -32,6 +32,8 @@ UNSEEN_LOG_ODDS, UNSEEN_PRIOR = 1.0, -4.0
 more presence, and must be far likelier than one that lies as usual."""
 UNUSUAL_FRAMING = -6.0
 """The log prior of a place and size under which even a convincing object does not end the search."""
+SURE = 2.5
+"""A fit from a box stands without the detector's opinion if it has these log odds."""
 NEAR, NEAR_SIZES, NEAR_MARGIN = 0.6, (0.55, 1.7), 1.0
 """A box's object is sought within so many of its sizes, between these multiples of its size. It must have this much
 more evidence than the fit from the box itself."""
@@ -139,7 +141,7 @@ class Searcher:
 
     def _near_box(self, workspace: Workspace, box: Box, best: Hypothesis) -> Hypothesis:
         # A box does not tell the angle of an object that may have any, and the wrong end can look right.
-        if best.log_odds > TRUSTED and len(self.placement.angles) == 1:
+        if best.log_odds > SURE and len(self.placement.angles) == 1:
             return best
         best, centre, diagonal = self.weighed(best), np.add(box[:2], box[2:]) / 2, math.dist(box[:2], box[2:])
         size = diagonal / math.hypot(*np.ptp(self.placement.mean, axis=0))  # it hardly changes as a long object turns

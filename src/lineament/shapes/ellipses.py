@@ -29,5 +29,10 @@ def probability_within(covariances: np.ndarray, radius: float) -> np.ndarray:
     larger, smaller = principal_variances(covariances)
     shares = np.cos((np.arange(16) + 0.5) * np.pi / 32) ** 2  # of directions, evenly spread once errors are whitened
     variances = larger[..., None] * shares + smaller[..., None] * (1 - shares)
+    return share_inside(radius**2 / variances).mean(-1)
+
+
+def share_inside(squares: np.ndarray) -> np.ndarray:
+    """Of those errors, within squared Mahalanobis distances."""
     at_ellipse = (1 - COVERAGE) ** (-2 / FREEDOM) - 1
-    return 1 - ((1 + at_ellipse * radius**2 / (ELLIPSE * variances)) ** (-FREEDOM / 2)).mean(-1)
+    return 1 - (1 + at_ellipse * squares / ELLIPSE) ** (-FREEDOM / 2)
