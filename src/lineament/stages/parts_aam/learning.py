@@ -17,8 +17,6 @@ from lineament.stages.parts_aam.recipe import Detail, Tuning
 from lineament.stages.parts_aam.stage import PartsAAM, PartsLevel, part_cells
 from lineament.stages.parts_aam.step import PART, NormalEquations, PartsTexture
 
-ENOUGH = 20
-"""So many real objects teach the texture better alone than among their blurred and bent copies."""
 TEXTURE_MODES = 48
 """Each mode costs a product a step, and later ones explain little."""
 WHITENING = 1.0
@@ -50,8 +48,6 @@ def learn_parts_models(
 ) -> dict[int | None, PartsModel]:
     """The models of all examples, under None, and without each fold that has a shape's precision in `priors`."""
     rng, mean = np.random.default_rng(examples.seed), examples.shape_model.mean
-    if examples.independent >= ENOUGH:
-        examples = examples.originals
     most = MOST_FEATURES // (len(mean) * CHANNELS * sum(side**2 for side in detail.sides))
     examples = examples.select(rng.permutation(len(examples))[:most])
     others = np.linspace(0, len(examples) - 1, min(MOST_SLOPES, len(examples), most // 4 + 10)).astype(int)
