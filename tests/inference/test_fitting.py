@@ -159,7 +159,10 @@ def test_a_covered_part_is_flagged_and_the_rest_stays_put(model, test_set):
     assert np.median(widened) > 3
 
 
-def test_pins_hold_and_move_the_other_points(model, test_set):
+@pytest.mark.parametrize("gain", [0.0, 1.0])
+def test_pins_hold_and_move_the_other_points(model, test_set, gain):
+    calibration = dataclasses.replace(model.fitter.calibration, pin_gain=gain)
+    model = dataclasses.replace(model, fitter=dataclasses.replace(model.fitter, calibration=calibration))
     sample, pinned = test_set[0], [0, 3, 6, 9]
     pins = {index: sample.points[index] for index in pinned}
     free, held = model.fit(BLANKS["noise"], sample.box), model.fit(BLANKS["noise"], sample.box, pins=pins)

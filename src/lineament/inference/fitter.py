@@ -13,7 +13,7 @@ from lineament.fit import Fit
 from lineament.imaging.channels import Channels
 from lineament.imaging.workspace import Workspace
 from lineament.inference.calibration import Calibration
-from lineament.inference.pins import pinned
+from lineament.inference.pins import PIN_SPREAD, pinned
 from lineament.shapes.belief import Belief
 from lineament.shapes.ellipses import FREEDOM
 from lineament.shapes.path import Step
@@ -145,11 +145,10 @@ class Fitter(Record):
             )
         else:
             belief, is_free = self._corrected(view, assessment, view.from_image(pins)), np.isnan(pins[:, 0])
-            points, covariance, hidden = (
-                np.where(is_free[:, None], view.to_image(belief.points), pins),
-                belief.covariance,
-                hidden & is_free,
-            )
+            points, hidden = np.where(is_free[:, None], view.to_image(belief.points), pins), hidden & is_free
+            # A belief forgets that a pinned point's residual cancels its share of the factors.
+            held = np.eye(2) * (PIN_SPREAD * scale_of(belief.pose)) ** 2
+            covariance = np.where(is_free[:, None, None], belief.covariance, held)
             loadings, (a, b, _, _) = belief.whitened * is_free[:, None, None], belief.pose
         if view.mirrored or view.factor > 1:
             covariance = covariance * view.factor**2 * (((1, -1), (-1, 1)) if view.mirrored else 1)

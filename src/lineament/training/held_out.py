@@ -26,8 +26,6 @@ MOST_FINE_POINTS = 300
 """More points than this lie so close that they share their cells, and finer ones would only cost memory."""
 CLEARLY_BETTER = 1.015
 """Few held-out fits differ by chance, so a tuning must beat those before it by this factor."""
-ENOUGH_SHAPES = 20
-"""So many real shapes make a better prior alone than among their bent copies."""
 ENOUGH_TO_TUNE = 20
 ENOUGH_TO_TRUST = 200
 """With this many held-out fits, a quick tuning is preferred to one that only reaches further."""
@@ -37,8 +35,7 @@ class HeldOut:
     def __init__(self, examples: Examples, learned: Learned, progress: Progress) -> None:
         self.examples, self.learned, self.progress = examples, learned, progress
         shape_model = examples.shape_model
-        some = examples.originals if examples.independent >= ENOUGH_SHAPES else examples
-        precision = shape_precisions(shape_model, some.shapes, some.folds)
+        precision = shape_precisions(shape_model, examples.shapes, examples.folds)
         priors = {fold: precision(fold) for fold in (None, *learned.held_out)}
         self.models = functools.cache(lambda detail: learn_parts_models(examples, priors, detail, progress))
         # One tuning's stages at a time, as each holds matrices of (2n, 2n).

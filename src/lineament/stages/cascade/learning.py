@@ -39,8 +39,6 @@ FEWEST_SAMPLES, MOST_SAMPLES, SAMPLES_AN_EXAMPLE = 4_000, 20_000, 9
 VALIDATION_SAMPLES = 1_500
 RIDGE_STEP, LEAST_RIDGE, MOST_RIDGE = 3.0, 0.1, 100
 """The search for the ridge, in units of the features' variance."""
-REAL_WEIGHT = 4
-"""A real object gives so many times the samples of a bent copy."""
 CHUNK = 256
 COVERED = (1, 20), (0.6, 0.3)
 """For so many objects, the share of samples in which a region's features are replaced, as if it were covered."""
@@ -60,8 +58,7 @@ class Samples(NamedTuple):
 def learn_cascade(examples: Examples, progress: Progress, levels: tuple[CascadeLevel, ...] = LEVELS[:2]) -> Learned:
     rng, folds, mean = np.random.default_rng(examples.seed), examples.held_folds(), examples.shape_model.mean
     count = examples.scaled(np.clip(SAMPLES_AN_EXAMPLE * len(examples.originals), FEWEST_SAMPLES, MOST_SAMPLES))
-    drawn = np.repeat(np.arange(len(examples)), np.where(examples.is_copy, 1, REAL_WEIGHT))
-    samples = _first_samples(examples, drawn, count, rng)
+    samples = _first_samples(examples, np.arange(len(examples)), count, rng)
     validation = _first_samples(examples, examples.held(folds), examples.scaled(VALIDATION_SAMPLES), rng)
     versions: dict[int | None, list[Regression]] = {fold: [] for fold in (None, *folds)}
     ridge, done = 1.0, 0
