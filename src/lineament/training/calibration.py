@@ -16,6 +16,8 @@ from lineament.shapes.error_model import ErrorModel
 from lineament.shapes.ppca import principal_axes
 from lineament.shapes.shape_model import LEAST_NOISE, ShapeModel
 from lineament.shapes.similarity import as_complex, place, scale_of
+from lineament.stages.examples import FEW
+from lineament.stages.examples import FEW
 from lineament.stages.logistic import fit_logistic_scaled
 from lineament.stages.parts_aam.stage import FIT_DIAGNOSTICS, Assessment
 from lineament.stages.parts_aam.step import MISFIT
@@ -37,6 +39,8 @@ FACTORS, NEIGHBOURS = 60, 0.08
 """The most factors that points' errors share. Where objects are few, points this many sizes apart err together."""
 PIN_GAINS, PIN_TRIALS, PIN_DOUBT = (0.0, 0.1, 0.3, 0.6, 1.0), 100, 0.08
 """A larger gain must be better by the last share over the root of the number of trials, which is about chance."""
+FEW_OBJECTS_GAIN = 0.3
+"""A few objects cannot show which gain is best. With this one, labelling needed the fewest pins."""
 
 
 class Trial(NamedTuple):
@@ -78,8 +82,11 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial], independent: int
         shared,
         knees,
         beyond_knee,
-        ceiling=ceiling,
+        FEW_OBJECTS_GAIN,
+        ceiling,
     )
+    if independent < FEW:
+        return calibration
     chosen, versions = [*itertools.compress(near, is_typical)], {}
     for fold in set(folds := [trial.fold for trial in chosen]):
         others = standardised[np.not_equal(folds, fold)] if len(set(folds)) > 1 else standardised
@@ -87,7 +94,7 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial], independent: int
             calibration, shared=square_roots(ellipses) @ _learn_loadings(shape_model.mean, others, independent)
         )
     # Copies are left out, as their bends make errors go together more than real ones do.
-    real = chosen[: min(max(independent, 2 * len(versions)), PIN_TRIALS)]
+    real = chosen[: min(independent, PIN_TRIALS)]
     return replace(calibration, pin_gain=_best_pin_gain([(versions[trial.fold], trial) for trial in real]))
 
 
