@@ -13,12 +13,16 @@ import lineament as lm
 from lineament import synthetic
 
 FORMAT_1 = Path(__file__).parent / "format-1"
-EXPECTED = json.loads((FORMAT_1 / "fits.json").read_text())
+EXPECTED = {
+    f"{path.parent.name}/{method}": expected
+    for path in sorted(Path(__file__).parent.glob("format-*/fits.json"))
+    for method, expected in json.loads(path.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("method", EXPECTED)
-def test_a_model_of_format_1_fits_as_it_did_and_again_once_saved(method, tmp_path):
-    opened = lm.load(FORMAT_1 / f"{method}.lineament")
+def test_a_released_model_fits_as_it_did_and_again_once_saved(method, tmp_path):
+    opened = lm.load(Path(__file__).parent / f"{method}.lineament")
     opened.save(tmp_path / "again.lineament")
     leaves = np.hsplit(np.array(Image.open(FORMAT_1 / "leaves.png")), 3)
     truth = synthetic.objects(3, points=4, seed=2)[2].points
@@ -28,9 +32,8 @@ def test_a_model_of_format_1_fits_as_it_did_and_again_once_saved(method, tmp_pat
             assert facts[label] == EXPECTED[method]["describe"][label]
         for leaf, expected in zip(leaves, EXPECTED[method]["fits"], strict=True):
             fit = model.fit(leaf, **expected["given"])
-            if pins := expected["given"].get(
-                "pins"
-            ):  # how the others follow a pin is the release's, and not the file's
+            # How the others follow a pin is the release's, and not the file's.
+            if pins := expected["given"].get("pins"):
                 assert fit["tip"].tolist() == pins["tip"]
                 assert abs(fit.points - truth).mean() < abs(expected["points"] - truth).mean() + 0.3
                 continue

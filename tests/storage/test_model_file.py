@@ -63,7 +63,7 @@ def test_a_later_format_and_an_oversized_file_are_refused(model_path, tmp_path, 
     "spoil",
     [
         lambda array: array[..., :-1].copy(),
-        lambda array: array.astype(np.int32),
+        lambda array: np.zeros_like(array, np.int32),
         lambda array: (
             np.full_like(array, 10**6 if array.dtype == np.int64 else np.nan) if array.itemsize > 1 else array[:0]
         ),

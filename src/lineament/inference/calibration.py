@@ -39,7 +39,7 @@ class Calibration(Record):
     errors: ErrorModel
     """Of usual fits, along the shape modes, by which the tracker smooths."""
     shared: np.ndarray
-    """(n, 2, k): the part of those errors that points have in common, as loadings on independent unit factors."""
+    """(k, n, 2): the part of those errors that points have in common, as loadings on independent unit factors."""
     knees: np.ndarray
     """(n,): the log misfit beyond which the image clearly contradicts a point's place."""
     beyond_knee: float = 0.0
@@ -53,7 +53,7 @@ class Calibration(Record):
         self.require_array("success", np.float64, FIT_DIAGNOSTICS + 1)
         self.require_array("on_target", np.float64, FIT_DIAGNOSTICS + 1)
         self.require_array("ellipses", np.float64, len(self.errors.residual), 4)
-        self.require_array("shared", np.float64, len(self.ellipses), 2, None)
+        self.require_array("shared", np.float64, None, len(self.ellipses), 2)
         self.require_array("knees", np.float64, len(self.ellipses))
         self.require(0 <= self.pin_gain <= 1, "a gain from 0 to 1")
         self.require_array("log_scale", np.float64, FIT_DIAGNOSTICS + POINT_DIAGNOSTICS + 1)
@@ -94,8 +94,8 @@ class Calibration(Record):
 
     @cached_property
     def whitened(self) -> np.ndarray:
-        """(n, 2, k): `shared`, for errors whose ellipses are unit circles."""
-        loadings = np.linalg.solve(square_roots(self.ellipses.reshape(-1, 2, 2)), self.shared)
+        """(n, 2, k): those loadings, for errors whose ellipses are unit circles."""
+        loadings = np.linalg.solve(square_roots(self.ellipses.reshape(-1, 2, 2)), self.shared.transpose(1, 2, 0))
         shares = principal_variances(loadings @ loadings.swapaxes(1, 2))[0]
         return loadings * np.sqrt(MOST_SHARED / np.maximum(shares, MOST_SHARED))[:, None, None]
 

@@ -69,7 +69,7 @@ def _upgrade_calibration(fields: dict[str, Any], shape_model: dict[str, Any], ar
     precision = arrays[fields["errors"]["fields"]["precision"]["array"]]
     basis = np.concatenate([pose, modes])[: len(precision)].reshape(len(precision), -1)
     loadings = np.linalg.solve(np.linalg.cholesky(precision), basis / np.linalg.norm(basis, axis=1, keepdims=True))
-    arrays[f"{name}.shared"] = loadings.T.reshape(len(mean), 2, -1)
+    arrays[f"{name}.shared"] = loadings.reshape(-1, len(mean), 2)
     arrays[f"{name}.knees"], fields["knees"] = np.full(len(mean), 100.0), {"array": f"{name}.knees"}  # none
     fields |= {"on_target": fields["success"], "shared": {"array": f"{name}.shared"}, "pin_gain": 0.6}
 

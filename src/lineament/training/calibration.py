@@ -17,7 +17,6 @@ from lineament.shapes.ppca import principal_axes
 from lineament.shapes.shape_model import LEAST_NOISE, ShapeModel
 from lineament.shapes.similarity import as_complex, place, scale_of
 from lineament.stages.examples import FEW
-from lineament.stages.examples import FEW
 from lineament.stages.logistic import fit_logistic_scaled
 from lineament.stages.parts_aam.stage import FIT_DIAGNOSTICS, Assessment
 from lineament.stages.parts_aam.step import MISFIT
@@ -70,7 +69,7 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial], independent: int
     is_typical = np.array([trial.weight == 1 and trial.error <= TYPICAL * usual for trial in near])
     ellipses, (*log_scale, beyond_knee, constant), knees, standardised = _learn_ellipses(near, is_typical, independent)
     typical = np.nan_to_num([trial.errors for trial in itertools.compress(near, is_typical)])
-    shared = square_roots(ellipses) @ _learn_loadings(shape_model.mean, standardised, independent)
+    shared = _learn_loadings(shape_model.mean, ellipses, standardised, independent)
     ceiling = min(1 - 0.5 / (independent + 1), MAX_CONFIDENCE)
     errors = ErrorModel.of_errors(shape_model, typical)
     calibration = Calibration(
@@ -90,9 +89,7 @@ def calibrate(shape_model: ShapeModel, trials: Sequence[Trial], independent: int
     chosen, versions = [*itertools.compress(near, is_typical)], {}
     for fold in set(folds := [trial.fold for trial in chosen]):
         others = standardised[np.not_equal(folds, fold)] if len(set(folds)) > 1 else standardised
-        versions[fold] = replace(
-            calibration, shared=square_roots(ellipses) @ _learn_loadings(shape_model.mean, others, independent)
-        )
+        versions[fold] = replace(calibration, shared=_learn_loadings(shape_model.mean, ellipses, others, independent))
     # Copies are left out, as their bends make errors go together more than real ones do.
     real = chosen[: min(independent, PIN_TRIALS)]
     return replace(calibration, pin_gain=_best_pin_gain([(versions[trial.fold], trial) for trial in real]))
@@ -140,8 +137,8 @@ def _learn_ellipses(trials: list[Trial], is_typical: np.ndarray, independent: in
     return ellipses * np.exp(offsets.mean() - offsets)[:, None, None], log_scale, knees, whitened
 
 
-def _learn_loadings(mean: np.ndarray, whitened: np.ndarray, independent: int) -> np.ndarray:
-    """(n, 2, k): a factor analysis of the correlations of (N, n, 2) whitened errors."""
+def _learn_loadings(mean: np.ndarray, ellipses: np.ndarray, whitened: np.ndarray, independent: int) -> np.ndarray:
+    """(k, n, 2): a factor analysis of the correlations of (N, n, 2) whitened errors."""
     flat = whitened.reshape(len(whitened), -1)
     flat = flat / (np.sqrt((flat**2).mean(0)) + 1e-12)
     distances = abs(as_complex(mean)[:, None] - as_complex(mean))
@@ -151,7 +148,8 @@ def _learn_loadings(mean: np.ndarray, whitened: np.ndarray, independent: int) ->
     np.fill_diagonal(correlations, 1)
     values, axes = principal_axes(correlations, min(FACTORS, len(mean)))
     noise = (len(correlations) - values.sum()) / (len(correlations) - len(values))
-    return (axes.T * np.sqrt(np.maximum(values - noise, 0))).reshape(len(mean), 2, -1)
+    loadings = (axes.T * np.sqrt(np.maximum(values - noise, 0))).reshape(len(mean), 2, -1)
+    return (square_roots(ellipses) @ loadings).transpose(2, 0, 1).copy()
 
 
 def _best_pin_gain(trials: list[tuple[Calibration, Trial]]) -> float:
