@@ -32,8 +32,9 @@ UNSEEN_LOG_ODDS, UNSEEN_PRIOR = 1.0, -4.0
 more presence, and must be far likelier than one that lies as usual."""
 UNUSUAL_FRAMING = -6.0
 """The log prior of a place and size under which even a convincing object does not end the search."""
-SURE = 2.5
-"""A fit from a box stands without the detector's opinion if it has these log odds."""
+SURE, POOR = 2.5, 3.0
+"""A fit from a box stands without the detector's opinion if it has the first log odds. It is poor if its presence is
+short of convincing by the second."""
 NEAR, NEAR_SIZES, NEAR_MARGIN = 0.6, (0.55, 1.7), 1.0
 """A box's object is sought within so many of its sizes, between these multiples of its size. It must have this much
 more evidence than the fit from the box itself."""
@@ -147,11 +148,10 @@ class Searcher:
         size = diagonal / math.hypot(*np.ptp(self.placement.mean, axis=0))  # it hardly changes as a long object turns
         region, sizes = (*centre - diagonal / 2, *centre + diagonal / 2), (NEAR_SIZES[0] * size, NEAR_SIZES[1] * size)
         for scans, margin in ((self.usual, NEAR_MARGIN), (self.unseen, -UNSEEN_PRIOR)):
-            found = (
-                []
-                if self._is_convincing(best)
-                else self.objects(workspace, sizes, scans, (), self.detector.floor, region)
-            )
+            # The other sides and turns take several times as long, and need only be tried for a clearly poor fit.
+            if self._is_convincing(best) or (scans is self.unseen and best.presence > self.detector.convincing - POOR):
+                break
+            found = self.objects(workspace, sizes, scans, (), self.detector.floor, region)
             near = [each for each in found if math.dist(each.points.mean(0), centre) < NEAR * size]
             if near and evidence(other := max(near, key=evidence)) > evidence(best) + margin:
                 best = other
