@@ -22,19 +22,22 @@ class CrossValidatedRidge:
             rows = design[folds == fold]
             return rows.T @ rows, rows.T @ targets[folds == fold]
 
-        self._jobs, self.solve, present = jobs, functools.cache(self._solve), np.unique(folds).tolist()
+        self._jobs, present = jobs, np.unique(folds).tolist()
+        self._solutions: dict[tuple[float, int | None], np.ndarray] = {}
         self._products = dict(zip(present, map_on_threads(products, present, jobs), strict=True))
         self.gram, self.cross = (functools.reduce(np.add, sums) for sums in zip(*self._products.values(), strict=True))
 
-    def _solve(self, penalty: float, without: int | None) -> np.ndarray:
+    def solve(self, penalty: float, without: int | None) -> np.ndarray:
         """(features, targets) weights: (X'X + penalty I)^-1 X'Y, over the rows of all folds but one."""
         from scipy.linalg import cho_factor, cho_solve
 
+        if (penalty, without) in self._solutions:
+            return self._solutions[penalty, without]
         gram, cross = self._products.get(without, (0, 0))
         system = self.gram - gram
         system[np.diag_indices_from(system)] += penalty
         factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-        return cho_solve(factor, self.cross - cross, check_finite=False)
+        return self._solutions.setdefault((penalty, without), cho_solve(factor, self.cross - cross, check_finite=False))
 
     def predict(self, penalty: float, design: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """Each row's targets, by the weights that were learned without its fold."""

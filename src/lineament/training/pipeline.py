@@ -85,8 +85,10 @@ def train(
         held_out = HeldOut(examples, learned, progress)
         tuning = held_out.best_tuning() if refines else SCORE_ONLY
         trials = held_out.trials(tuning)
+        appearance = held_out.appearance(None, tuning)
+        held_out.models.cache_clear()  # they are large where points are many, and their stages are now made
         calibration = calibrate(shape_model, trials, examples.independent)
-        fitter = Fitter(shape_model, learned.stages, held_out.appearance(None, tuning), calibration, refines, channels)
+        fitter = Fitter(shape_model, learned.stages, appearance, calibration, refines, channels)
         held_out_fits = {fold: functools.partial(held_out.fit, fold, tuning) for fold in learned.held_out}
         detector = learn_detector(
             replace(examples, effort=effort * METHODS[method].effort), cascade, held_out_fits, progress

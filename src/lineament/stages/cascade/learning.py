@@ -40,6 +40,8 @@ VALIDATION_SAMPLES = 1_500
 RIDGE_STEP, LEAST_RIDGE, MOST_RIDGE = 3.0, 0.1, 100
 """The search for the ridge, in units of the features' variance."""
 CHUNK = 256
+MOST_COORDINATES, DENSE_AXES = 400, 150
+"""Steps for shapes of more coordinates are solved along so many principal axes, which saves memory and time."""
 COVERED = (1, 20), (0.6, 0.3)
 """For so many objects, the share of samples in which a region's features are replaced, as if it were covered."""
 COVER_RADII = 0.15, 0.4
@@ -113,10 +115,14 @@ class _DesignMatrix:
     """Samples' features as a step is solved in them: compressed descriptors, the shape, and a constant."""
 
     def __init__(self, examples: Examples, sites: Sites, samples: Samples) -> None:
-        self.examples, self.sites, self.shape_size = examples, sites, examples.shape_model.mean.size
+        self.examples, self.sites = examples, sites
         wanted = np.clip(DIMENSIONS_AN_EXAMPLE * len(examples.originals), FEWEST_DIMENSIONS, MOST_DIMENSIONS)
         dimensions = int(wanted * min(examples.effort, 1) ** 0.5)
-        self.pca = SitePCA(sites.descriptors(self._features(samples, slice(None))), dimensions)
+        features = self._features(samples, slice(None))
+        self.pca, self.shape_axes = SitePCA(sites.descriptors(features), dimensions), _axes(self._shapes(features))
+
+    def _shapes(self, features: np.ndarray) -> np.ndarray:
+        return features[:, self.sites.length : self.sites.length + self.examples.shape_model.mean.size]
 
     def _features(self, samples: Samples, chunk: slice) -> np.ndarray:
         sources, mean = self.examples.sources, self.examples.shape_model.mean
@@ -138,16 +144,23 @@ class _DesignMatrix:
             descriptors = self.sites.descriptors(features)
             if covers is not None:
                 self._cover(descriptors, np.random.default_rng((covers, start)))
-            shape = features[:, self.sites.length : self.sites.length + self.shape_size]
+            shape = self._shapes(features) @ self.shape_axes.T
             return np.hstack([self.pca.compress(descriptors), shape, np.full((len(shape), 1), CONSTANT, np.float32)])
 
         return np.concatenate(self.examples.map(compressed, range(0, len(samples.owners), CHUNK)))
 
     def expand(self, solution: np.ndarray) -> np.ndarray:
         """(rank, features) weights from a (compressed features, rank) solution."""
-        of_components, of_shape, of_constant = np.split(solution, [-self.shape_size - 1, -1])
+        of_components, of_shape, of_constant = np.split(solution, [-len(self.shape_axes) - 1, -1])
         of_descriptors, intercepts = self.pca.expand(of_components, CONSTANT * of_constant)
-        return np.vstack([of_descriptors, of_shape, intercepts]).T
+        return np.vstack([of_descriptors, self.shape_axes.T @ of_shape, intercepts]).T
+
+
+def _axes(rows: np.ndarray) -> np.ndarray:
+    """Orthonormal rows, along which these (samples, 2n) rows mostly lie."""
+    if rows.shape[1] <= MOST_COORDINATES:
+        return np.eye(rows.shape[1], dtype=np.float32)
+    return principal_axes(rows.T @ rows, DENSE_AXES)[1].astype(np.float32)
 
 
 def _learn_step(
@@ -169,7 +182,8 @@ def _learn_step(
     design, targets = matrix.design(samples, examples.seed), targets_of(samples)
     design *= (roots := huber_roots(targets, medians=2))
     groups = np.minimum(examples.folds[samples.owners], len(folds))
-    regression = CrossValidatedRidge(design, targets * roots, groups, examples.jobs)
+    axes = _axes(targets)
+    regression = CrossValidatedRidge(design, targets * roots @ axes.T, groups, examples.jobs)
     unseen, unseen_targets = (matrix.design(validation), examples.folds[validation.owners]), targets_of(validation)
 
     def penalty(ridge: float) -> float:
@@ -177,7 +191,7 @@ def _learn_step(
 
     @functools.cache
     def loss(ridge: float) -> float:
-        errors = regression.predict(penalty(ridge), *unseen) - unseen_targets
+        errors = regression.predict(penalty(ridge), *unseen) @ axes - unseen_targets
         return float(np.linalg.norm(errors.reshape(-1, 2), axis=1).mean())
 
     for factor in (RIDGE_STEP, 1 / RIDGE_STEP):
@@ -185,7 +199,11 @@ def _learn_step(
             ridge = round(ridge * factor, 6)
     predicted = design[:: max(len(design) // 3000, 1)] @ regression.solve(penalty(ridge), None)
     directions = principal_axes(predicted.T @ predicted, rank)[1]
-    moves = (regression.predict(penalty(ridge), *unseen) @ directions.T @ directions).reshape(validation.points.shape)
-    points = place(moves, fit_poses(mean, validation.viewed)[0], as_complex(validation.points))
-    solutions = {fold: (regression.solve(penalty(ridge), fold) @ directions.T, directions) for fold in (None, *folds)}
+    moves = regression.predict(penalty(ridge), *unseen) @ directions.T @ directions @ axes
+    points = place(
+        moves.reshape(validation.points.shape), fit_poses(mean, validation.viewed)[0], as_complex(validation.points)
+    )
+    solutions = {
+        fold: (regression.solve(penalty(ridge), fold) @ directions.T, directions @ axes) for fold in (None, *folds)
+    }
     return solutions, ridge, validation._replace(points=points)

@@ -36,9 +36,10 @@ class PartsModel(NamedTuple):
 
     def stage(self, shape_model: ShapeModel, tuning: Tuning) -> PartsAAM:
         prior, levels, weight, anchor = self.prior, [], tuning.texture_weight, tuning.reach**-2
+        padded_prior = pad(prior)
         for texture, hessian, iterations in zip(self.textures, self.hessians, tuning.iterations, strict=True):
             inverse = np.linalg.inv(weight * hessian + prior + anchor * np.eye(len(prior)))
-            system = NormalEquations(pad(weight * hessian), pad(prior), pad(inverse), weight, anchor)
+            system = NormalEquations(pad(weight * hessian), padded_prior, pad(inverse), weight, anchor)
             levels.append(PartsLevel(texture, system, iterations))
         return PartsAAM(tuning.detail.across, levels[0], levels[1], ErrorModel.of_covariance(shape_model, inverse))
 
