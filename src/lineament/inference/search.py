@@ -39,8 +39,9 @@ NEAR, NEAR_SIZES, NEAR_MARGIN = 0.6, (0.55, 1.7), 1.0
 """A box's object is sought within so many of its sizes, between these multiples of its size. It must have this much
 more evidence than the fit from the box itself."""
 
-AGREES, HOLD_MARGIN = 6.0, 2.0
-"""A sure fit stands if its pins cost less than the first each. Else a held fit must be better by the second."""
+AGREES, HOLD_MARGIN, HOPELESS = 6.0, 1.0, -4.0
+"""A sure fit stands if its pins cost less than the first each. Else a fit that is held to them must be better by the
+second, unless the free one's evidence is under the third."""
 
 Reader = Callable[[float], Workspace]
 """Gives the image, reduced by a factor at most."""
@@ -251,15 +252,17 @@ class Searcher:
         self, free: Hypothesis, starts: list[tuple[Workspace, np.ndarray]], pins: np.ndarray | None
     ) -> Hypothesis:
         """A free fit if the pins only correct it, and else one whose stages were held to them."""
-        if pins is None or (
-            free.log_odds > TRUSTED and pins_log_likelihood(free.points, pins) > -AGREES * np.isfinite(pins[:, 0]).sum()
-        ):
+        if pins is None:
+            return free
+        # By the mean, as pins go on the worst points, and their number says little against the others.
+        excess = max(-pins_log_likelihood(free.points, pins) / max(np.isfinite(pins[:, 0]).sum(), 1) - AGREES, 0)
+        if free.log_odds > TRUSTED and not excess:
             return free
         held = self._either(starts, pins)
-        return max(
-            free,
-            held,
-            key=lambda each: each.log_odds + pins_log_likelihood(each.points, pins) + HOLD_MARGIN * (each is free),
+        return (
+            held
+            if evidence(self.weighed(free)) < HOPELESS or held.log_odds + excess > free.log_odds + HOLD_MARGIN
+            else free
         )
 
 
