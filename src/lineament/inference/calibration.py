@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from lineament.core.kernels import kernel
 from lineament.core.records import Record
 from lineament.shapes.belief import Belief
 from lineament.shapes.ellipses import ELLIPSE, principal_variances, square_roots
@@ -68,8 +70,7 @@ class Calibration(Record):
         return min(probability(log_odds(self.success, np.array(diagnostics[:]))), self.ceiling)
 
     def hidden(self, assessment: Assessment) -> np.ndarray:
-        is_contradicted = assessment.point_table[MISFIT] > self.knees + FAR_BEYOND_KNEE
-        return assessment.point_table[VISIBILITY] < np.where(is_contradicted, DIMMED_BELOW, HIDDEN_BELOW)
+        return _hidden(assessment.point_table, self.knees)
 
     @cached_property
     def _widest(self) -> np.ndarray:
@@ -79,18 +80,14 @@ class Calibration(Record):
 
     def scales(self, assessment: Assessment) -> np.ndarray:
         """(n,): each point's covariance over its usual one."""
-        shared = np.array(assessment.diagnostics[:]) @ self.log_scale[:FIT_DIAGNOSTICS] + self.log_scale[-1]
-        own = self.log_scale[FIT_DIAGNOSTICS:-1] @ assessment.point_table
-        own += self.beyond_knee * np.maximum(assessment.point_table[MISFIT] - self.knees, 0)
-        widest = self._widest - min(self.log_odds(assessment.diagnostics), 0)
-        return np.exp(np.fmin(own + shared, np.fmin(widest, MAX_LOG_SCALE)))
+        diagnostics, doubt = np.array(assessment.diagnostics[:]), max(-self.log_odds(assessment.diagnostics), 0.0)
+        limits = self.knees, float(self.beyond_knee), self._widest
+        return _scales(self.log_scale, diagnostics, assessment.point_table, limits, doubt)
 
     def covariance(self, assessment: Assessment) -> np.ndarray:
         """(n, 2, 2), in pixels."""
         a, b, _, _ = assessment.belief.pose
-        aa, ab, bb = a * a, a * b, b * b
-        turn = np.array([[aa, ab, ab, bb], [-ab, aa, -bb, ab], [-ab, -bb, aa, ab], [bb, -ab, -ab, aa]])
-        return (self.ellipses @ turn * self.scales(assessment)[:, None]).reshape(-1, 2, 2)
+        return _turned(self.ellipses, self.scales(assessment), a, b)
 
     @cached_property
     def whitened(self) -> np.ndarray:
@@ -105,3 +102,43 @@ class Calibration(Record):
         shared = square_roots(covariances) @ self.whitened * math.sqrt(gain)
         factors, own = shared.reshape(-1, shared.shape[2]).T.copy(), covariances - shared @ shared.swapaxes(1, 2)
         return assessment.belief._replace(precision=np.eye(len(factors)), residual=own, factors=factors)
+
+
+# These run once a fit on a few dozen numbers, where NumPy's own overhead would be a tenth of the fit's time.
+@kernel
+def _hidden(table: np.ndarray, knees: np.ndarray) -> np.ndarray:
+    hidden = np.empty(len(knees), np.bool_)
+    for i in range(len(knees)):
+        is_contradicted = table[MISFIT, i] > knees[i] + FAR_BEYOND_KNEE
+        hidden[i] = table[VISIBILITY, i] < (DIMMED_BELOW if is_contradicted else HIDDEN_BELOW)
+    return hidden
+
+
+@kernel
+def _scales(
+    coefficients: np.ndarray, diagnostics: np.ndarray, table: np.ndarray, limits: tuple[Any, ...], doubt: float
+) -> np.ndarray:
+    """`doubt` is the log odds against the fit, by which its points may be wider than the widest of a sure one."""
+    knees, beyond_knee, widest = limits
+    scales, shared = np.empty(len(knees)), coefficients[-1]
+    for k in range(FIT_DIAGNOSTICS):
+        shared += coefficients[k] * diagnostics[k]
+    for i in range(len(knees)):
+        value = shared + beyond_knee * max(table[MISFIT, i] - knees[i], 0.0)
+        for k in range(POINT_DIAGNOSTICS):
+            value += coefficients[FIT_DIAGNOSTICS + k] * table[k, i]
+        most = min(widest[i] + doubt, MAX_LOG_SCALE)
+        scales[i] = math.exp(value if value < most else most)
+    return scales
+
+
+@kernel
+def _turned(ellipses: np.ndarray, scales: np.ndarray, a: float, b: float) -> np.ndarray:
+    """(n, 2, 2): scaled covariances, taken from the object's frame by the pose's linear part."""
+    turned = np.empty((len(scales), 2, 2))
+    for i in range(len(scales)):
+        xx, xy, yy = scales[i] * ellipses[i, 0], scales[i] * ellipses[i, 1], scales[i] * ellipses[i, 3]
+        turned[i, 0, 0] = a * a * xx - 2 * a * b * xy + b * b * yy
+        turned[i, 0, 1] = turned[i, 1, 0] = a * b * (xx - yy) + (a * a - b * b) * xy
+        turned[i, 1, 1] = b * b * xx + 2 * a * b * xy + a * a * yy
+    return turned

@@ -103,16 +103,16 @@ class Searcher:
         if not found:
             return None
         best = max(found, key=evidence)
-        if self._is_convincing(
-            best
-        ):  # of several objects that are all beyond doubt, the largest is the one that was meant
+        # Of several objects that are all beyond doubt, the largest is the one that was meant.
+        if len(found) > 1 and self._is_convincing(best):
             sure = [
                 each
                 for each in distinct(found)
                 if probability(each.log_odds) >= MAX_CONFIDENCE and each.prior > best.prior - 1
             ]
             best = max(sure, key=lambda each: size_of(each.points), default=best)
-        if (coarse := best.workspace).factor > max((size := float(size_of(best.points))) / self.detail, 1):
+        coarse = best.workspace
+        if coarse.factor > 1 and coarse.factor > (size := float(size_of(best.points))) / self.detail:
             view = read(size / self.detail).view(coarse.mirrored, coarse.inverted)
             return self.fitter.search(view, view.from_image(best.points)[None])
         return best
